@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from cubecl import ABSOLUTE_POS, Array, Vector, _core, cube, cuda, f32
-from cubecl._runtime import nvrtc
+from cubecl._backends.cuda import toolchain as nvrtc
 from tests.support.cuda_api import Handle, call, create, library, on_device
 
 UNITS = 256

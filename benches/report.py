@@ -21,7 +21,7 @@ PACKAGES = {
 
 
 def machine(threads):
-    from cubecl._runtime import toolchain
+    from cubecl._backends.cpu import toolchain
 
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}

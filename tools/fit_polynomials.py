@@ -1,4 +1,4 @@
-"""Derive the constants of python/cubecl/cpp/include/polynomials.hpp, and print them.
+"""Derive the constants of the backends' headers polynomials.hpp, and print them.
 
 Each polynomial minimizes the largest error that it causes in the function's result. Its
 coefficients are rounded one at a time, lowest first, and the rest fitted again to make up for it.

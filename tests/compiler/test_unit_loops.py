@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cubecl import ABSOLUTE_POS, CUBE_COUNT, CUBE_DIM, UNIT_POS, AddressType, Array, cube, f32, i32
-from cubecl._runtime.toolchain import find_compiler
+from cubecl._backends.cpu.toolchain import find_compiler
 from tests.support.examples import kernel_and_dim
 
 

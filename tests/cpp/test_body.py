@@ -6,13 +6,15 @@ import pytest
 
 from cubecl import CompileError
 from cubecl import types as t
-from cubecl._runtime.toolchain import load_library
+from cubecl._backends.cpp.helpers import helper_text
+from cubecl._backends.cpu.toolchain import load_library
 from cubecl.cpp import Barrier, Body, ConstArray, LocalArray, Pipeline, SharedMemory
-from cubecl.cpp._helpers import helper_text
-from cubecl.cpp._spelling import constant, type_name
 from cubecl.types import AtomicType, VectorType, f32, f64, i32, u8
 from tests.support.bodies import edge_values, everything
+from tests.support.programs import spelling
 from tests.support.upstream import assert_body_matches, dtype_of, frozen
+
+CPU = spelling("cpu")
 
 
 def test_frozen_declarations_have_upstreams_tokens():
@@ -81,7 +83,7 @@ def test_declarations_take_their_names_and_precede_the_statements():
     ],
 )
 def test_constants_have_the_fewest_digits(value, scalar, text):
-    assert constant(value, scalar, "cuda") == text
+    assert spelling("cuda").constant(value, scalar) == text
 
 
 def run(body, size):
@@ -100,14 +102,12 @@ def test_constants_compile_to_the_bits_that_numpy_gives():
     for index, scalar in enumerate(scalars):
         values = edge_values(scalar)
         arrays.append(ConstArray(index, scalar, values))
-        expressions = [constant(value, scalar, "cpu") for value in values]
+        expressions = [CPU.constant(value, scalar) for value in values]
         statements += [
-            f"static_assert(__is_same(decltype({expression}), {type_name(scalar, 'cpu')}));"
+            f"static_assert(__is_same(decltype({expression}), {CPU.type_name(scalar)}));"
             for expression in expressions
         ]
-        statements.append(
-            f"{type_name(scalar, 'cpu')} lone_{index}[] = {{{', '.join(expressions)}}};"
-        )
+        statements.append(f"{CPU.type_name(scalar)} lone_{index}[] = {{{', '.join(expressions)}}};")
         for name in (f"arrays_{index}", f"lone_{index}"):
             statements.append(f"__builtin_memcpy(out + {len(expected)}, {name}, sizeof {name});")
             expected += np.array(values, dtype_of(scalar)).tobytes()

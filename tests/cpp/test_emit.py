@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from cubecl import CompileError
+from cubecl._backends import DIALECTS
+from cubecl._backends.cpp.names import Names, kernel_name
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import OnBarrier
 from cubecl._compiler.ir.builder import TRUE, const
 from cubecl._compiler.ir.nodes import Channel, Memory
 from cubecl._errors import Location
-from cubecl.cpp._emitter import emit
-from cubecl.cpp._names import Names, kernel_name
-from cubecl.cpp._spelling import DIALECTS
 from cubecl.types import AddressType, e4m3, e5m2, f16, f32, f64, flex32, i32, u8, u32, u64
 from tests.support.programs import ProgramBuilder, matrix_product
 
@@ -25,7 +25,7 @@ def scale(dialect, **options):
     factor = b.scalar("factor", f32)
     x, y = b.buffer("x", f32, is_tensor=True), b.buffer("y", f32)
     x.rank = 1
-    i = b.builtin("cube_pos_x")
+    i = b.builtin("cube_pos", 0)
     at = b.mul(i, b.metadata(ops.STRIDE, x, b.index(0)))
     at.name = "at"
     total = b.var(b.load(x, at), "total")
@@ -135,7 +135,7 @@ def test_the_shared_size_counts_padding_and_barriers():
     for length in (32, 1):
         b.load(Memory("tile", "shared", f32, length=length, align=128), 0)
     assert b.source().shared_memory_size == 256
-    b.emit(ops.BARRIER_INIT, (const(i32, 1), TRUE), None, Channel("cube_barrier"))
+    b.emit(ops.BARRIER_INIT, (const(i32, 1), TRUE), None, OnBarrier(Channel("cube_barrier")))
     assert b.source().shared_memory_size == 264
 
 
@@ -155,7 +155,7 @@ def test_any_names_may_meet_in_one_kernel():
     )
     b = ProgramBuilder()
     buffers = [b.buffer(name, i32) for name in wanted.split()]
-    total = b.add(b.builtin("cube_pos_x"), 1)
+    total = b.add(b.builtin("cube_pos", 0), 1)
     for buffer in buffers:
         total = b.get(b.var(b.add(total, b.load(buffer, 0)), buffer.name))
         b.store(buffer, 0, total)
@@ -216,7 +216,7 @@ def test_metal_refuses_a_return_before_a_barrier(steps, is_refused):
     for step in steps:
         b.location = HERE if step == "r" else None
         if step == "r":
-            with b.when(b.apply(ops.EQ, b.builtin("cube_pos_x"), 0)):
+            with b.when(b.apply(ops.EQ, b.builtin("cube_pos", 0), 0)):
                 b.emit(ops.RETURN)
         elif step == "s":
             b.emit(ops.SYNC_CUBE)
@@ -258,7 +258,7 @@ def test_work_and_text_grow_linearly(dialect):
         tracer = sys.gettrace()
         sys.settrace(count)
         try:
-            text = str(emit(b.program))
+            text = str(b.backend.emit(b.program))
         finally:
             sys.settrace(tracer)
         return np.array([events, len(text)])

@@ -6,9 +6,11 @@ import random
 import numpy as np
 import pytest
 
+from cubecl._backends.cpu.ops import CALL, FAULT, Call
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Format
 from cubecl._compiler.ir.builder import FALSE, TRUE, const
-from cubecl._compiler.ir.nodes import Call, Memory
+from cubecl._compiler.ir.nodes import Memory
 from cubecl.abi import InfoBuilder
 from cubecl.types import (
     AddressType,
@@ -56,9 +58,9 @@ def test_a_range_of_cubes_runs_in_order_with_x_fastest():
     b = ProgramBuilder()
     out = b.buffer("out", i32, atomic=True)
     turn = b.atomic(out, "add", 0, TRUE, const(i32, 1))
-    names = [f"cube_{kind}_{axis}" for kind in ("pos", "count") for axis in "xyz"]
-    for field, name in enumerate(names):
-        b.store(out, b.add(b.mul(turn, 6), 1 + field), b.builtin(name))
+    builtins = [(family, axis) for family in ("cube_pos", "cube_count") for axis in range(3)]
+    for field, builtin in enumerate(builtins):
+        b.store(out, b.add(b.mul(turn, 6), 1 + field), b.builtin(*builtin))
     cubes = [[x, y, z, 3, 2, 4] for z in range(4) for y in range(2) for x in range(3)]
     for first, last in [(0, 24), (5, 19), (23, 24), (7, 7)]:
         seen = np.zeros(1 + 6 * 24, np.int32)
@@ -266,11 +268,11 @@ def test_memories_start_as_zeros_and_constants():
 def test_a_fault_ends_the_launch_with_its_record():
     b = ProgramBuilder()
     cell = b.buffer("cell", i32)
-    cube = b.builtin("cube_pos_x")
-    old = b.emit(ops.CALL, (cube,), i32, Call("serial_swap", (cell,)))
+    cube = b.builtin("cube_pos", 0)
+    old = b.emit(CALL, (cube,), i32, Call("serial_swap", (cell,)))
     cell.written = True
     with b.when(b.apply(ops.EQ, cube, 2)):
-        b.emit(ops.FAULT, (const(i64, -7), b.cast(old, i64)))
+        b.emit(FAULT, (const(i64, -7), b.cast(old, i64)))
     last = np.zeros(1, np.int32)
     assert b.run(last, cube_count=(9, 1, 1)) == (1, [-7, 1, 0, 0, 0, 0, 0, 0])
     assert last[0] == 2
@@ -282,8 +284,8 @@ def test_printed_text_stays_text(capfd):
     values += [(u64, 2**64 - 1), *((i32, n) for n in range(40))]
     floats = [(f32, float(np.float32(1 / 3))), (f64, 0.1 + 0.2)]
     b = ProgramBuilder()
-    b.emit(ops.PRINT, [const(*v) for v in values], None, (text, *[" "] * len(values)))
-    b.emit(ops.PRINT, [const(*v) for v in floats], None, ("\n", " ", ""))
+    b.emit(ops.PRINT, [const(*v) for v in values], None, Format((text, *[" "] * len(values))))
+    b.emit(ops.PRINT, [const(*v) for v in floats], None, Format(("\n", " ", "")))
     assert str(b.source()).isascii()
     b.run()
     exact, rounded = capfd.readouterr().out.split("\n")

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Reduction, Scan
 from cubecl._compiler.ir.builder import const
 from cubecl.types import bool_, i32, u32, u64
 from tests.support.cuda_driver import on_host
@@ -48,7 +49,7 @@ def build(b, block, state):
             b.emit(JUMPS[kind])
         elif kind == "if":
             shift, then, otherwise = rest
-            value = b.cast(b.builtin("cube_pos_y"), u32) if shift is None else bits(shift, 3)
+            value = b.cast(b.builtin("cube_pos", 1), u32) if shift is None else bits(shift, 3)
             with b.when(b.apply(ops.EQ, value, 0 if shift else 1)) as other:
                 build(b, then, state)
             with b.inside(other):
@@ -68,9 +69,9 @@ def build(b, block, state):
         else:
             value = b.get(state)
             if kind == "sum":
-                value = b.emit(ops.PLANE_REDUCE, (value,), u32, ops.ADD)
+                value = b.emit(ops.PLANE_REDUCE, (value,), u32, Reduction(ops.ADD))
             elif kind == "scan":
-                value = b.emit(ops.PLANE_SCAN, (value,), u32, (ops.ADD, False))
+                value = b.emit(ops.PLANE_SCAN, (value,), u32, Scan(ops.ADD, False))
             elif kind == "ballot":
                 value = b.emit(ops.PLANE_BALLOT, (b.apply(ops.EQ, bits(7, 1), 0),), u64)
             elif kind == "elect":
@@ -116,11 +117,11 @@ def test_generated_control_flow(cube_dim):
     blocks = [statements(rng, 3, False) for _ in range(PROGRAMS)]
     b = ProgramBuilder("cuda", cube_dim)
     buffer = b.buffer("states", u32)
-    cube = b.add(b.mul(b.builtin("cube_pos_x"), 2), b.builtin("cube_pos_y"))
+    cube = b.add(b.mul(b.builtin("cube_pos", 0), 2), b.builtin("cube_pos", 1))
     b.slot = b.add(b.mul(cube, units), b.unit_pos())
     state = b.var(b.load(buffer, b.slot), "state")
     for number, block in enumerate(blocks):
-        with b.when(b.apply(ops.EQ, b.builtin("cube_pos_x"), number)):
+        with b.when(b.apply(ops.EQ, b.builtin("cube_pos", 0), number)):
             build(b, block, state)
 
     states = np.random.default_rng(0).integers(0, 2**32, (len(blocks), 2, units), np.uint32)

@@ -2,9 +2,9 @@ from contextlib import suppress
 
 import pytest
 
-from cubecl._runtime import toolchain
-from cubecl.cpp import _helpers
-from cubecl.cpp._helpers import helper_text
+from cubecl._backends.cpp import helpers
+from cubecl._backends.cpp.helpers import helper_text
+from cubecl._backends.cpu import toolchain
 
 HEADER = """\
 // Never emitted.
@@ -28,11 +28,13 @@ void lonely();
 
 @pytest.fixture
 def headers(tmp_path, monkeypatch):
-    (tmp_path / "first.hpp").write_text(HEADER)
-    monkeypatch.setattr(_helpers, "_DIRECTORY", str(tmp_path))
-    _helpers._sections.cache_clear()
-    yield tmp_path
-    _helpers._sections.cache_clear()
+    shared = tmp_path / "cpp" / "include"
+    shared.mkdir(parents=True)
+    (shared / "first.hpp").write_text(HEADER)
+    monkeypatch.setattr(helpers, "_BACKENDS", str(tmp_path))
+    helpers._sections.cache_clear()
+    yield shared
+    helpers._sections.cache_clear()
 
 
 @pytest.mark.parametrize("names", [["a", "b"], ["b", "shared", "a", "b"]])
@@ -51,6 +53,13 @@ def test_a_dialects_own_section_wins(headers):
     text = helper_text(["a"], "hip")
     assert "device_a" in text
     assert "#include" not in text
+
+
+def test_a_section_in_a_backends_folder_is_for_that_backend(headers, tmp_path):
+    (tmp_path / "metal" / "include").mkdir(parents=True)
+    (tmp_path / "metal" / "include" / "first.hpp").write_text("// section: b\nvoid own_b();")
+    assert "own_b" in helper_text(["b"], "metal")
+    assert "own_b" not in helper_text(["b"], "cpu")
 
 
 def test_global_sections_open_no_namespace(headers):
@@ -80,7 +89,7 @@ def test_a_faulty_header_is_refused(headers, text, message):
 def texts(dialect):
     """Each section that the dialect has, with all that it needs."""
     found = {}
-    for name, _ in _helpers._sections():
+    for name, _ in helpers._sections():
         with suppress(LookupError):
             found[name] = helper_text([name], dialect)
     return found
@@ -89,7 +98,7 @@ def texts(dialect):
 def test_every_section_has_what_it_needs_in_some_dialect_that_it_is_for():
     usable = {dialect: set(texts(dialect)) for dialect in ("cpu", "cuda", "hip", "metal")}
     usable["*"] = set().union(*usable.values())
-    assert [key for key in _helpers._sections() if key[0] not in usable[key[1]]] == []
+    assert [key for key in helpers._sections() if key[0] not in usable[key[1]]] == []
 
 
 def test_each_cpu_section_lists_all_that_it_needs(tmp_path):

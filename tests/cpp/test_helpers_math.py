@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubecl._runtime import toolchain
-from cubecl.cpp._helpers import helper_text
+from cubecl._backends.cpp.helpers import helper_text
+from cubecl._backends.cpu import toolchain
 from tests.support.helpers import (
     Call,
     Library,

@@ -25,7 +25,7 @@ from cubecl import (
     sync_cube,
     u8,
 )
-from cubecl._runtime import nvrtc
+from cubecl._backends.cuda import toolchain as nvrtc
 from cubecl.abi import Packer
 from tests.support import cuda_api
 from tests.support.cuda_driver import OUT_OF_MEMORY, OUT_OF_RESOURCES, stand_in

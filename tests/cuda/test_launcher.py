@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cubecl import Array, _core, f32
-from cubecl._runtime.nvrtc import load_cuda_kernel
+from cubecl._backends.cuda.toolchain import load_cuda_kernel
 from cubecl.abi import Packer
 from tests.support import dlpack
 from tests.support.dlpack import ExchangeProducer, Producer

@@ -2,7 +2,8 @@ import pytest
 from cuda.pathfinder import find_nvidia_header_directory
 
 from cubecl import DeviceError, ToolchainError
-from cubecl._runtime import cache, nvrtc
+from cubecl._backends.cuda import toolchain as nvrtc
+from cubecl._runtime import cache
 from tests.support.cuda_driver import NO_DEVICE, OUT_OF_MEMORY
 
 

@@ -98,7 +98,7 @@ def test_the_command_and_the_extras_cuda_and_testing(environment, wheel):
 
     magic = installed.run_script(
         "from cubecl import testing\n"
-        "from cubecl._runtime.nvrtc import compile_cubin\n"
+        "from cubecl._backends.cuda.toolchain import compile_cubin\n"
         "source = '#include <cuda/barrier>\\n#include <mma.h>\\n__global__ void k() {}'\n"
         "print(compile_cubin(source, 'k', 'sm_80')[1:4].decode())"
     )
@@ -113,7 +113,7 @@ def test_the_wheel_is_abi3_and_holds_the_package_and_the_licences_and_nothing_el
     assert {"LICENSE-APACHE", "LICENSE-MIT"} <= {name.rpartition("/")[2] for name in metadata}
     sources = {
         f"cubecl/{path.relative_to(PACKAGE)}"
-        for pattern in ("**/*.py", "cpp/include/*.hpp")
+        for pattern in ("**/*.py", "_backends/*/include/*.hpp")
         for path in PACKAGE.glob(pattern)
     }
     others = {"cubecl/py.typed", "cubecl/_core.pyi", "cubecl/_core.abi3.so"}

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cubecl._runtime.nvrtc import compile_cubin
-from cubecl._runtime.toolchain import load_library
+from cubecl._backends.cpu.toolchain import load_library
+from cubecl._backends.cuda.toolchain import compile_cubin
 from cubecl.abi import AddressType, Packer
 from cubecl.types import ScalarType
 from cubecl.types._parameters import BufferParameter

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from cubecl import ToolchainError
-from cubecl._runtime import cache, toolchain
+from cubecl._backends.cpu import toolchain
+from cubecl._runtime import cache
 
 ANSWER = 'extern "C" int answer() { return 42; }'
 
@@ -141,7 +142,7 @@ def test_a_hit_in_a_new_process_starts_nothing_and_imports_little():
     program = f"""
 import ctypes, sys, cubecl
 before = set(sys.modules)
-from cubecl._runtime import toolchain
+from cubecl._backends.cpu import toolchain
 print(toolchain.load_library({ANSWER!r}, ctypes.CDLL).answer())
 print(*(set(sys.modules) - before) & {{"hashlib", "pathlib", "shutil", "subprocess", "tempfile"}})
 """

@@ -19,7 +19,8 @@ from unittest import mock
 
 from cuda.pathfinder import find_nvidia_header_directory
 
-from cubecl._runtime import cache, nvrtc
+from cubecl._backends.cuda import toolchain as nvrtc
+from cubecl._runtime import cache
 
 HERE = Path(__file__).parent
 

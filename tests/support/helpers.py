@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubecl._runtime import toolchain
-from cubecl.cpp._helpers import helper_text
+from cubecl._backends.cpp.helpers import helper_text
+from cubecl._backends.cpu import toolchain
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from cubecl import SanitizerError, _core
-from cubecl._runtime import toolchain
+from cubecl._backends.cpu import toolchain
 
 _ENTRY = """
 using u32 = unsigned;

@@ -4,21 +4,29 @@ import ctypes
 
 import numpy as np
 
+from cubecl._backends import backend_of
+from cubecl._backends.cpu import toolchain
+from cubecl._backends.cuda.printer import CudaPrinter
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Atomic, Fill, OfBuffer, OfScalar, Product, Transfer
 from cubecl._compiler.ir.builder import TRUE, Builder, const
-from cubecl._compiler.ir.nodes import Buffer, Fragment, Program, ScalarArgument, Transfer
+from cubecl._compiler.ir.nodes import Buffer, Fragment, Program, ScalarArgument
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.ir.verify import verify
-from cubecl._runtime import toolchain
-from cubecl.cpp._emitter import emit
 from cubecl.types import AddressType
+
+
+def spelling(dialect):
+    return backend_of(dialect).declarations().spelling
 
 
 class ProgramBuilder(Builder):
     def __init__(
         self, dialect="cpu", cube_dim=(1, 1, 1), address_type=AddressType.U32, name="k", **options
     ):
-        self.program = Program(name, Target(dialect, cube_dim, address_type, **options))
+        self.backend = backend_of(dialect)
+        target = self.backend.complete(Target(dialect, cube_dim, address_type, **options))
+        self.program = Program(name, target)
         super().__init__(self.program.target, self.program.body)
 
     def buffer(self, name, scalar, width=1, *, atomic=False, is_tensor=False):
@@ -28,19 +36,25 @@ class ProgramBuilder(Builder):
 
     def scalar(self, name, ty, packed_as=None):
         self.program.scalars.append(ScalarArgument(name, packed_as or ty))
-        return self.emit(ops.SCALAR, (), ty, len(self.program.scalars) - 1, name=name)
+        return self.emit(ops.SCALAR, (), ty, OfScalar(len(self.program.scalars) - 1), name=name)
 
     def metadata(self, op, buffer, *axis):
-        return self.emit(op, axis, self.target.index_type, self.program.buffers.index(buffer))
+        return self.emit(
+            op, axis, self.target.index_type, OfBuffer(self.program.buffers.index(buffer))
+        )
 
     def atomic(self, memory, kind, offset, ok, *values):
         memory.written = True
         result = None if kind == "store" else memory.scalar
-        return self.emit(ops.ATOMIC, (self.offset(offset), ok, *values), result, (memory, kind))
+        return self.emit(
+            ops.ATOMIC, (self.offset(offset), ok, *values), result, Atomic(memory, kind)
+        )
 
-    def source(self, **options):
+    def source(self, dynamic_slots=None):
         verify(self.program)
-        return emit(self.program, **options)
+        if dynamic_slots is not None:
+            return CudaPrinter(self.program, dynamic_slots).source()
+        return self.backend.emit(self.program)
 
     def run(self, *arrays, info=b"", cube_count=(1, 1, 1), cubes=None):
         """Gives the entry point's result and the fault record."""
@@ -68,13 +82,13 @@ def matrix_product(b, factor, total, mnk, layouts, stride=32):
     orders = (*layouts[:2], None)
     fragments = [Fragment(r, roles[r], mnk, o) for r, o in zip(roles, orders, strict=True)]
     buffers = [b.buffer(role, ty) for role, ty in roles.items()]
-    transfers = list(map(Transfer, fragments, buffers, layouts))
+    transfers = list(map(Transfer, buffers, fragments, layouts))
     out, stride = buffers[2], b.index(stride)
     out.written = True
     has_elements = b.apply(ops.GT, b.metadata(ops.LEN, out), 0)
     for transfer, ok in zip(transfers, (TRUE, TRUE, has_elements), strict=True):
         b.emit(ops.MATRIX_LOAD, (b.index(0), ok, stride), None, transfer)
-    for offset in (0, 32 * stride.attr):
-        b.emit(ops.MATRIX_EXECUTE, attr=(*fragments, fragments[2]))
+    for offset in (0, 32 * stride.integer):
+        b.emit(ops.MATRIX_EXECUTE, attr=Product(*fragments, fragments[2]))
         b.emit(ops.MATRIX_STORE, (b.index(offset), TRUE, stride), None, transfers[2])
-        b.emit(ops.MATRIX_FILL, (const(total, 2),), None, fragments[2])
+        b.emit(ops.MATRIX_FILL, (const(total, 2),), None, Fill(fragments[2]))

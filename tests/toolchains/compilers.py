@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 from cubecl import ToolchainError
-from cubecl._runtime.nvrtc import compile_cubin
-from cubecl._runtime.toolchain import flags_for
+from cubecl._backends.cpu.toolchain import flags_for
+from cubecl._backends.cuda.toolchain import compile_cubin
 
 _METAL_ATTRIBUTES = re.compile(
     r"""\[\[(buffer\(\d+\)|thread_position_in_threadgroup|threadgroup_position_in_grid

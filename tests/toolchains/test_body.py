@@ -3,10 +3,10 @@
 import pytest
 
 from cubecl import types as t
+from cubecl._backends.cpp.helpers import helper_text
 from cubecl.cpp import Barrier, Body, ConstArray
-from cubecl.cpp._helpers import helper_text
-from cubecl.cpp._spelling import constant, type_name
 from tests.support.bodies import edge_values, everything
+from tests.support.programs import spelling
 from tests.toolchains.compilers import TARGETS, nvrtc
 
 HEADS = {
@@ -47,8 +47,11 @@ def test_every_constant_compiles(target):
     for index, scalar in enumerate(scalars):
         values = edge_values(scalar)
         arrays.append(ConstArray(index, scalar, [*values, True, 3, 2.5]))
-        target_type = f"{'device ' * (dialect == 'metal')}{type_name(scalar, dialect)}*"
-        results = [f"arrays_{index}[out[0]]", *(constant(v, scalar, dialect) for v in values)]
+        target_type = f"{'device ' * (dialect == 'metal')}{spelling(dialect).type_name(scalar)}*"
+        results = [
+            f"arrays_{index}[out[0]]",
+            *(spelling(dialect).constant(v, scalar) for v in values),
+        ]
         for result in results:
             statements.append(f"(({target_type})out)[{8 * len(statements)}] = {result};")
     body = Body(statements, const_arrays=arrays)

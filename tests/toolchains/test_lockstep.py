@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Reduction, Scan
 from cubecl._compiler.ir.builder import TRUE, const
 from cubecl.abi import InfoBuilder
 from cubecl.types import f16, f32, i8, i32, i64, u64
@@ -58,13 +59,17 @@ def test_plane_operations_combine_the_lanes_that_take_part(device):
     dialect, size, _ = DEVICES[device]
     b = ProgramBuilder(dialect, (size, 1, 1))
     x, out = b.buffer("x", i64), b.buffer("out", i64)
-    lane = b.builtin("unit_pos_x")
+    lane = b.builtin("unit_pos", 0)
     value = b.load(x, lane)
     is_even = b.apply(ops.EQ, b.apply(ops.AND, value, 1), 0)
-    results = [b.emit(ops.PLANE_REDUCE, (value,), i64, op) for op in (ops.ADD, ops.MIN, ops.MAX)]
+    results = [
+        b.emit(ops.PLANE_REDUCE, (value,), i64, Reduction(op)) for op in (ops.ADD, ops.MIN, ops.MAX)
+    ]
     for scan in ((ops.ADD, True), (ops.ADD, False), (ops.MUL, False)):
-        results.append(b.emit(ops.PLANE_SCAN, (value,), i64, scan))
-    results += [b.emit(ops.PLANE_VOTE, (is_even,), is_even.type, op) for op in (ops.AND, ops.OR)]
+        results.append(b.emit(ops.PLANE_SCAN, (value,), i64, Scan(*scan)))
+    results += [
+        b.emit(ops.PLANE_VOTE, (is_even,), is_even.type, Reduction(op)) for op in (ops.AND, ops.OR)
+    ]
     results.append(b.emit(ops.PLANE_BALLOT, (is_even,), u64))
     results.append(b.emit(ops.PLANE_ELECT, (), is_even.type))
     for row, result in enumerate(results):
@@ -95,7 +100,7 @@ def test_plane_operations_combine_the_lanes_that_take_part(device):
 def test_atomics_lose_no_update(device):
     dialect, size, _ = DEVICES[device]
     b = ProgramBuilder(dialect, (size, 1, 1))
-    lane = b.builtin("unit_pos_x")
+    lane = b.builtin("unit_pos", 0)
     for ty in (i32, f32):
         cells = b.buffer("cells", ty, atomic=True)
         value = b.cast(b.sub(lane, 9), ty)

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from cuda.pathfinder import find_nvidia_header_directory
 
-from cubecl._runtime.nvrtc import _nvrtc
-from cubecl.cpp._helpers import _sections, helper_text
-from cubecl.cpp._names import Names, kernel_name
+from cubecl._backends.cpp.helpers import _sections, helper_text
+from cubecl._backends.cpp.names import Names, kernel_name
+from cubecl._backends.cuda.toolchain import _nvrtc
 from tests.toolchains.compilers import TARGETS
 
 CUDA_HEADERS = ["cuda_[bf]*.h*", "*mma.h", "cooperative_groups.h", "crt/*.h", "cuda/std/c*"]

@@ -5,10 +5,19 @@ import itertools
 import pytest
 
 from cubecl import ToolchainError
+from cubecl._backends.cpp.arithmetic import RULES
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import (
+    Copy,
+    Format,
+    Lane,
+    OnBarrier,
+    PipelineStep,
+    Reduction,
+    Scan,
+)
 from cubecl._compiler.ir.builder import TRUE, const
-from cubecl._compiler.ir.nodes import Channel, Copy, Memory, Node
-from cubecl.cpp._arithmetic import RULES
+from cubecl._compiler.ir.nodes import Channel, Memory, Node
 from cubecl.types import AddressType, bf16, bool_, e4m3, e5m2, f16, f32, f64, i8, i32, i64, u8, u64
 from tests.support.programs import ProgramBuilder, matrix_product
 from tests.toolchains.compilers import GPU_TARGETS, TARGETS, metal_syntax
@@ -75,14 +84,14 @@ def test_arguments_loops_and_printing(target, address_type):
     for ty in b.data:
         b.keep(b.scalar("s", ty))
     kinds = ("cube_pos", "cube_count") + (() if b.dialect == "cpu" else ("unit_pos",))
-    for name in ("plane_dim", *(f"{kind}_{axis}" for kind in kinds for axis in "xyz")):
-        b.keep(b.builtin(name))
+    for builtin in [("plane_dim",), *itertools.product(kinds, range(3))]:
+        b.keep(b.builtin(*builtin))
     rank = b.metadata(ops.RANK, tensor)
     for step in (1, -1, 3, rank):
         with b.count(0, rank, step) as axis:
             b.keep(b.metadata(ops.STRIDE, tensor, axis))
     values = [b.operand(ty) for ty in b.data if ty in numbers.COMPUTED] * 4
-    b.emit(ops.PRINT, values, None, ('"%d\0 größe ??/', *[" "] * len(values)))
+    b.emit(ops.PRINT, values, None, Format(('"%d\0 größe ??/', *[" "] * len(values))))
     b.compile()
     if b.dialect == "cuda":
         b.compile(dynamic_slots=32)
@@ -100,7 +109,7 @@ def test_memories_and_vectors(target):
         for memory in (source, shared, local, table):
             value = b.load(memory, at, ok)
             if width > 1:
-                lanes = [b.emit(ops.LANE, (value,), ty, lane) for lane in range(width)]
+                lanes = [b.emit(ops.LANE, (value,), ty, Lane(lane)) for lane in range(width)]
                 value = b.emit(ops.VECTOR, lanes[::-1], ty, width=width)
             b.store(local if memory is table else memory, 0, value, ok)
     b.emit(ops.SYNC_CUBE)
@@ -132,12 +141,12 @@ def test_planes(target):
             b.emit(ops.BREAK)
         for ty in b.data:
             for op in (ops.ADD, ops.MUL, ops.MIN, ops.MAX):
-                b.attempt(ops.PLANE_REDUCE, [ty], ty, op)
+                b.attempt(ops.PLANE_REDUCE, [ty], ty, Reduction(op))
             for scan in itertools.product((ops.ADD, ops.MUL), (True, False)):
-                b.attempt(ops.PLANE_SCAN, [ty], ty, scan)
+                b.attempt(ops.PLANE_SCAN, [ty], ty, Scan(*scan))
             b.attempt(ops.PLANE_SHUFFLE, [ty, i32], ty)
-        assert b.attempt(ops.PLANE_VOTE, [bool_], bool_, ops.AND)
-        assert b.attempt(ops.PLANE_VOTE, [bool_], bool_, ops.OR)
+        assert b.attempt(ops.PLANE_VOTE, [bool_], bool_, Reduction(ops.AND))
+        assert b.attempt(ops.PLANE_VOTE, [bool_], bool_, Reduction(ops.OR))
         assert b.attempt(ops.PLANE_BALLOT, [bool_], u64)
         assert b.attempt(ops.PLANE_ELECT, [], bool_)
         b.emit(ops.SYNC_PLANE)
@@ -179,9 +188,9 @@ def test_asynchronous_copies(target):
     channels = [Channel(kind) for kind in ("unit_barrier", "cube_barrier", "pipeline")]
     for channel, cooperative in itertools.product(channels, (False, True)):
         if channel.kind != "pipeline":
-            b.emit(ops.BARRIER_INIT, (const(i32, 64), TRUE), None, channel)
+            b.emit(ops.BARRIER_INIT, (const(i32, 64), TRUE), None, OnBarrier(channel))
         else:
-            b.emit(ops.PIPELINE, attr=(channel, "producer_acquire"))
+            b.emit(ops.PIPELINE, attr=PipelineStep(channel, "producer_acquire"))
         for source in (b.data[u8], b.data[f16], b.data[i64], b.buffer("vectors", f32, 4)):
             tile = Memory("tile", "shared", source.scalar, source.width, 8)
             bounds = (b.operand(i32), b.index(0), b.operand(i32))
@@ -189,11 +198,11 @@ def test_asynchronous_copies(target):
         with b.when(b.operand(bool_)):
             b.emit(ops.RETURN)
         if channel.kind != "pipeline":
-            b.emit(ops.BARRIER_ARRIVE, attr=channel)
-            b.emit(ops.BARRIER_WAIT, attr=channel)
+            b.emit(ops.BARRIER_ARRIVE, attr=OnBarrier(channel))
+            b.emit(ops.BARRIER_WAIT, attr=OnBarrier(channel))
         else:
             for step in ("producer_commit", "consumer_wait", "consumer_release"):
-                b.emit(ops.PIPELINE, attr=(channel, step))
+                b.emit(ops.PIPELINE, attr=PipelineStep(channel, step))
     b.compile()
 
 
@@ -203,7 +212,7 @@ def test_a_kernel_without_buffers(target, has_scalar):
     dialect, compile_text = TARGETS[target]
     b = ProgramBuilder(dialect)
     if has_scalar:
-        b.emit(ops.PRINT, (b.scalar("x", f32),), None, ("", "\n"))
+        b.emit(ops.PRINT, (b.scalar("x", f32),), None, Format(("", "\n")))
     compile_text(str(b.source()))
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from cubecl._backends import DIALECTS
 from cubecl._cli.signature import SCALAR_NAMES
 from cubecl._runtime.kernel import Kernel
-from cubecl.cpp._spelling import DIALECTS
 from cubecl.types import AddressType
 
 _MODULE_NAME = "__cubecl_emit__"

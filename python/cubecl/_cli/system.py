@@ -7,7 +7,8 @@ import platform
 from importlib import metadata
 
 from cubecl import _core
-from cubecl._runtime import cache, nvrtc, toolchain
+from cubecl._backends import RUNNABLE
+from cubecl._runtime import cache
 
 _OPTIONAL_PACKAGES = ("torch", "jax", "ml_dtypes", "hypothesis")
 
@@ -38,8 +39,7 @@ def _doctor(_options: argparse.Namespace) -> int:
             ("Python", f"{platform.python_version()} on {platform.platform()}"),
             *((name, _version(name)) for name in ("numpy", *_OPTIONAL_PACKAGES)),
             ("CPU threads", _threads()),
-            *toolchain.describe(),
-            *nvrtc.describe(),
+            *(row for backend in RUNNABLE for row in backend.describe()),
             *_cache_rows(),
         ]
     )

@@ -15,6 +15,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubecl import _core
+from cubecl._backends import backend_of, backend_on
+from cubecl._backends.backend import Recipe, Runnable
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.signature import kernel_parameters, specializable
 from cubecl._compiler.function import Definition
@@ -23,7 +25,7 @@ from cubecl._compiler.ir.target import Target
 from cubecl._errors import CompileError
 from cubecl._runtime import cache
 from cubecl._runtime.fingerprint import Fingerprint, fingerprint
-from cubecl._runtime.recipes import Recipe, Usage
+from cubecl._runtime.usage import Usage
 from cubecl.types import AddressType, ScalarType
 
 if TYPE_CHECKING:
@@ -113,26 +115,28 @@ class Variants:
         for variable, name in zip(self._type_vars.values(), variant.type_vars, strict=True):
             bindings[variable.__name__] = ScalarType(name)
             _check_type(self._name, variable, ScalarType(name))
+        backend = backend_on(variant.device)
         target = Target(
-            "cpu" if variant.device is None else "cuda",
+            backend.dialect,
             variant.cube_dim,
             AddressType[variant.address_type.upper()],
             checked=variant.checked or variant.sanitize,
             sanitize=variant.sanitize,
         )
+        target = backend.complete(target)
         bindings |= self._fixed
         translate = memoized(partial(self._translate, bindings, target))
         with _Reported():
             known = None if target.sanitize else fingerprint(self._definition, bindings)
-            stored = known and _stored(known, target, variant.dynamic_slots, translate)
+            stored = known and _stored(known, backend, target, variant.dynamic_slots, translate)
             guards: Sequence[Guard] = known.guards if known and stored else translate().guards
 
         def load(may_overlap: bool) -> _core.CpuKernel | _core.CudaKernel:
             if stored and not may_overlap:
-                return stored[1].load(variant.device)
+                return backend.load(stored[1], variant.device)
             with _Reported():
-                recipe = translate().recipe(may_overlap, variant.dynamic_slots)
-            return recipe.load(variant.device)
+                recipe = translate().recipe(backend, may_overlap, variant.dynamic_slots)
+            return backend.load(recipe, variant.device)
 
         return _core.Plan(*(stored[0] if stored else translate().usage), guards, load)
 
@@ -140,9 +144,7 @@ class Variants:
         self, dialect: Any, cube_dim: Any, width: AddressType, checked: bool, may_overlap: bool
     ) -> KernelSource:
         """The text of the variant in which each `Comptime` parameter has its default."""
-        from cubecl.cpp._spelling import check_dialect
-
-        check_dialect(dialect)
+        backend = backend_of(dialect)
         defaults = {p.name: p.default for p in self._comptime}
         unbound = [name for name, value in defaults.items() if value is inspect.Parameter.empty]
         if unbound or self._type_vars:
@@ -153,7 +155,9 @@ class Variants:
             )
         target = Target(dialect, _cube_dim(cube_dim), width, bool(checked), bool(may_overlap))
         with _Reported():
-            return self._translate({**self._fixed, **defaults}, target).source()
+            return self._translate({**self._fixed, **defaults}, backend.complete(target)).source(
+                backend
+            )
 
     def _translate(self, bindings: Mapping[str, Any], target: Target) -> Translation:
         from cubecl._runtime.translation import Translation
@@ -162,7 +166,11 @@ class Variants:
 
 
 def _stored(
-    known: Fingerprint, target: Target, dynamic_slots: int, translate: Callable[[], Translation]
+    known: Fingerprint,
+    backend: Runnable,
+    target: Target,
+    dynamic_slots: int,
+    translate: Callable[[], Translation],
 ) -> tuple[Usage, Recipe] | None:
     """A kernel's translation for arguments that do not overlap, through the disk cache."""
 
@@ -171,7 +179,8 @@ def _stored(
         parts: Any = None
         # A trace can read names that Python compiles away, such as those in a local's annotation.
         if identities(translation.guards) <= identities(known.guards):
-            parts = tuple(translation.usage), tuple(translation.recipe(False, dynamic_slots))
+            recipe = translation.recipe(backend, False, dynamic_slots)
+            parts = tuple(translation.usage), tuple(recipe)
         with open(path, "wb") as file:
             marshal.dump(parts, file)
 

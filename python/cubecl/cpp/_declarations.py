@@ -8,8 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from cubecl._core import encode_scalar
-from cubecl.cpp._spelling import cast
-from cubecl.types import ScalarType, Type, isize, usize
+from cubecl.types import ScalarType, Type, bool_, isize, usize
 from cubecl.types._base import Frozen, check_choice, check_count
 from cubecl.types._composites import AtomicType, VectorType
 
@@ -59,6 +58,11 @@ class SharedMemory(Declaration):
         self._declare(index, name, item=item, length=check_count("length", length), align=align)
 
 
+def alignment(memory: SharedMemory) -> int:
+    """What a shared memory's address is a multiple of."""
+    return memory.align or memory.item.size
+
+
 class LocalArray(Declaration):
     """`length` items, uninitialized, that belong to one unit."""
 
@@ -91,6 +95,13 @@ class ConstArray(Declaration):
                 f"values, not {len(checked)}"
             )
         self._declare(index, name, item=item, values=checked)
+
+
+def cast(value: float, ty: ScalarType) -> float:
+    """What C++ keeps of a number that it converts to an integer type or to `bool`."""
+    if ty is bool_:
+        return bool(value)
+    return int(value) if ty.is_integer else value
 
 
 def _number(value: Any, scalar: ScalarType, position: int) -> float:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from cubecl._backends import Dialect, backend_of
 from cubecl.cpp._declarations import (
     Barrier,
     ConstArray,
@@ -11,27 +12,11 @@ from cubecl.cpp._declarations import (
     LocalArray,
     Pipeline,
     SharedMemory,
+    alignment,
 )
-from cubecl.cpp._spelling import Dialect, array_constant, check_dialect, type_name
-from cubecl.types import ScalarType
 from cubecl.types._base import Frozen
 
 _T = TypeVar("_T")
-
-_CACHE_LINE = 64
-_VALUES_PER_LINE = 6
-
-_CUDA_UNIT_POS = "threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)"
-_CUDA_CUBE_DIM = "blockDim.x * blockDim.y * blockDim.z"
-_CUDA_FENCE = "cuda::device::experimental::fence_proxy_async_shared_cta();"
-
-# Only CUDA copies asynchronously, so elsewhere a barrier just makes the units meet. On the CPU
-# one thread runs the body for a whole cube, and has no other to wait for.
-_SYNC_CUBE = {
-    "hip": " __syncthreads(); ",
-    "metal": " threadgroup_barrier(mem_flags::mem_threadgroup); ",
-    "cpu": "",
-}
 
 
 class Body(Frozen):
@@ -80,44 +65,15 @@ class Body(Frozen):
 
         A type that the dialect lacks raises a `CompileError`.
         """
-        check_dialect(dialect)
-        lines = list(self._shared_memory_lines(dialect))
-        lines += (_pipeline(pipeline, dialect) for pipeline in self.pipelines)
-        for barrier in self.barriers:
-            lines += _barrier(barrier, dialect)
-        lines += (_const_array(array, dialect) for array in self.const_arrays)
-        lines += (f"{_array(array, dialect)};" for array in self.local_arrays)
-        if dialect == "hip":
-            lines.append("uint wmmaLane = uint(threadIdx.x % 16);")
-        if lines and self.instructions:
-            lines.append("")
-        lines += (instruction.removesuffix("\n") for instruction in self.instructions)
-        return "".join(f"{line}\n" for line in lines)
+        return backend_of(dialect).declarations().text(self)
 
     def _placement(self) -> Iterator[tuple[SharedMemory, int, int]]:
         """Each shared memory with its byte range: widest alignment first, ties last to first."""
         end = 0
-        for memory in sorted(self.shared_memories, key=_alignment)[::-1]:
-            start = end + -end % _alignment(memory)
+        for memory in sorted(self.shared_memories, key=alignment)[::-1]:
+            start = end + -end % alignment(memory)
             end = start + memory.length * memory.item.size
             yield memory, start, end
-
-    def _shared_memory_lines(self, dialect: Dialect) -> Iterator[str]:
-        if dialect == "cuda" and self.shared_memories:
-            widest = max(map(_alignment, self.shared_memories))
-            yield f"extern __shared__ __align__({widest}) uint8 dynamic_shared_mem[];"
-        for memory, start, _ in self._placement():
-            if dialect == "cuda":
-                item = type_name(memory.item, dialect)
-                address = f"&dynamic_shared_mem[{start}]"
-                yield f"{item} *{memory.name} = reinterpret_cast<{item}*>({address});"
-            elif dialect == "cpu":
-                align = max(_CACHE_LINE, 1 << (_alignment(memory) - 1).bit_length())
-                yield f"alignas({align}) {_array(memory, dialect)} = {{}};"
-            else:
-                space = "__shared__" if dialect == "hip" else "threadgroup"
-                explicit = f"alignas({memory.align}) " if memory.align else ""
-                yield f"{explicit}{space} {_array(memory, dialect)};"
 
 
 def _entries(argument: str, entries: Iterable[_T], kind: type[_T]) -> tuple[_T, ...]:
@@ -134,58 +90,3 @@ def _refuse_repeats(labels: Iterable[str]) -> None:
     for label, count in Counter(labels).items():
         if count > 1:
             raise ValueError(f"{label} is declared {count} times in one body")
-
-
-def _alignment(memory: SharedMemory) -> int:
-    return memory.align or memory.item.size
-
-
-def _array(array: SharedMemory | LocalArray, dialect: Dialect) -> str:
-    return f"{type_name(array.item, dialect)} {array.name}[{array.length}]"
-
-
-def _const_array(array: ConstArray, dialect: Dialect) -> str:
-    scalar = array.item.scalar_type
-    assert isinstance(scalar, ScalarType)
-    values = [f"{array_constant(value, scalar, dialect)}," for value in array.values]
-    rows = "".join(
-        f"    {' '.join(values[first : first + _VALUES_PER_LINE])}\n"
-        for first in range(0, len(values), _VALUES_PER_LINE)
-    )
-    # Without `static`, every call would copy the table to its stack.
-    qualifier = "static const" if dialect == "cpu" else "const"
-    length = len(values) // array.item.vector_size
-    return f"{qualifier} {type_name(array.item, dialect)} {array.name}[{length}] = {{\n{rows}}};"
-
-
-def _pipeline(pipeline: Pipeline, dialect: Dialect) -> str:
-    if dialect == "cuda":
-        return f"auto {pipeline.name} = cooperative_groups::this_thread();"
-    return _stand_in(pipeline, "sync() const {}", dialect)
-
-
-def _stand_in(entry: Pipeline | Barrier, method: str, dialect: Dialect) -> str:
-    device = "__device__ " if dialect == "hip" else ""
-    return f"struct {{ {device}void {method} }} {entry.name};"
-
-
-def _barrier(barrier: Barrier, dialect: Dialect) -> Iterator[str]:
-    name = barrier.name
-    fence = [_CUDA_FENCE] if barrier.fence else []
-    if dialect != "cuda":
-        wait = "" if barrier.level == "Unit" else _SYNC_CUBE[dialect]
-        yield _stand_in(barrier, f"arrive_and_wait() const {{{wait}}}", dialect)
-    elif barrier.level == "Unit":
-        yield f"cuda::barrier<cuda::thread_scope_thread> {name};"
-        yield f"init(&{name}, 1);"
-        yield from fence
-    else:
-        if barrier.level == "CubeCoop":
-            block = "cooperative_groups::this_thread_block()"
-            yield f"cooperative_groups::thread_block block_{name} = {block};"
-        yield f"__shared__ cuda::barrier<cuda::thread_scope_block> {name};"
-        yield f"cuda::barrier<cuda::thread_scope_block>::arrival_token {name}_token;"
-        yield f"if ({_CUDA_UNIT_POS} == {barrier.elected_unit}) {{"
-        yield from (f"    {line}" for line in [f"init(&{name}, {_CUDA_CUBE_DIM});", *fence])
-        yield "}"
-        yield "__syncthreads();"

@@ -70,7 +70,7 @@ class RawKernel(_core.RawKernelBase):
         return self
 
     def _load(self, device: int) -> _core.CudaKernel:
-        from cubecl._runtime.nvrtc import load_cuda_kernel
+        from cubecl._backends.cuda.toolchain import load_cuda_kernel
 
         source, name, _ = self._arguments
         return load_cuda_kernel(source, name, device, self._options["shared_memory_size"])

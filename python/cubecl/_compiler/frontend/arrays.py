@@ -10,6 +10,7 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce, integer
 from cubecl._compiler.frontend.values import Kind, Place, Strided, Value, View, known, literal
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Atomic, Lane, LaneAccess, OfBuffer
 from cubecl._compiler.ir.builder import TRUE, const, is_const
 from cubecl._compiler.ir.nodes import Memory, Node, Op
 from cubecl._errors import CompileError
@@ -49,7 +50,7 @@ def _bound(b: Context, value: Any, length: Node) -> Node:
 
 
 def _inner_size(view: View) -> int:
-    return math.prod(int(extent.attr) for extent in view.shape[1:])
+    return math.prod(extent.integer for extent in view.shape[1:])
 
 
 def _slice(b: Context, view: View, bounds: slice) -> View:
@@ -105,7 +106,8 @@ def load(b: Context, place: Place) -> Value:
     item = b.load(place.memory, place.offset, place.ok)
     if item.width == 1:
         return Value(place.item, (item,))
-    return Value(place.item, [b.emit(ops.LANE, (item,), item.type, n) for n in range(item.width)])
+    lanes = [b.emit(ops.LANE, (item,), item.type, Lane(n)) for n in range(item.width)]
+    return Value(place.item, lanes)
 
 
 def store(b: Context, place: Place, value: Any) -> None:
@@ -129,7 +131,7 @@ def atomic(b: Context, place: Place, kind: str, values: Sequence[Any]) -> Value 
     into = f"the array {memory.name!r}"
     args = [place.offset, place.ok, *(coerce(b, v, place.item, into).lanes[0] for v in values)]
     result = None if kind == "store" else memory.scalar
-    node = b.emit(ops.ATOMIC, args, result, (memory, kind))
+    node = b.emit(ops.ATOMIC, args, result, Atomic(memory, kind))
     return None if result is None else Value(place.item, (node,))
 
 
@@ -161,7 +163,10 @@ def store_lane(b: Context, place: Place, key: Any, value: Any) -> None:
                     b.store(place.memory, place.offset, new, place.ok)
                 else:
                     b.emit(
-                        ops.STORE_LANE, (place.offset, place.ok, new), None, (place.memory, number)
+                        ops.STORE_LANE,
+                        (place.offset, place.ok, new),
+                        None,
+                        LaneAccess(place.memory, number),
                     )
 
 
@@ -177,7 +182,7 @@ def tensor_field(b: Context, tensor: Strided, op: Op) -> Node:
     return b.invariant(
         (op, tensor.position),
         f"{tensor.memory.name}_{op}",
-        lambda: b.emit(op, (), b.target.index_type, tensor.position),
+        lambda: b.emit(op, (), b.target.index_type, OfBuffer(tensor.position)),
     )
 
 
@@ -232,7 +237,7 @@ def _read_axis_if_any(b: Context, tensor: Strided, op: Op, axis: Node) -> Node:
 
 
 def _read_axis(b: Context, tensor: Strided, op: Op, axis: Node) -> Node:
-    packed = b.emit(op, (axis,), axis.type, tensor.position)
+    packed = b.emit(op, (axis,), axis.type, OfBuffer(tensor.position))
     if tensor.memory.width == 1:
         return packed
     # Shapes and strides are packed in scalars, and the kernel counts vectors.

@@ -28,6 +28,7 @@ from cubecl._compiler.frontend.values import (
 from cubecl._compiler.function import CubeFunction
 from cubecl._compiler.functions import FUNCTIONS, MathFunction
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Reduction, Scan
 from cubecl._compiler.ir.builder import const
 from cubecl._compiler.ir.nodes import Op
 from cubecl._errors import CompileError
@@ -40,7 +41,7 @@ _MUTATORS = {
 }
 
 
-def _combining(op: Op, attr: object) -> _Handler:
+def _combining(op: Op, attr: Reduction | Scan) -> _Handler:
     return partial(collectives.plane_combine, op, attr)
 
 
@@ -61,14 +62,14 @@ _INTRINSICS: dict[Callable[..., Any], _Handler] = {
     ),
     language.sync_cube: collectives.sync_cube,
     language.sync_plane: collectives.sync_plane,
-    language.plane_sum: _combining(ops.PLANE_REDUCE, ops.ADD),
-    language.plane_prod: _combining(ops.PLANE_REDUCE, ops.MUL),
-    language.plane_min: _combining(ops.PLANE_REDUCE, ops.MIN),
-    language.plane_max: _combining(ops.PLANE_REDUCE, ops.MAX),
-    language.plane_inclusive_sum: _combining(ops.PLANE_SCAN, (ops.ADD, True)),
-    language.plane_exclusive_sum: _combining(ops.PLANE_SCAN, (ops.ADD, False)),
-    language.plane_inclusive_prod: _combining(ops.PLANE_SCAN, (ops.MUL, True)),
-    language.plane_exclusive_prod: _combining(ops.PLANE_SCAN, (ops.MUL, False)),
+    language.plane_sum: _combining(ops.PLANE_REDUCE, Reduction(ops.ADD)),
+    language.plane_prod: _combining(ops.PLANE_REDUCE, Reduction(ops.MUL)),
+    language.plane_min: _combining(ops.PLANE_REDUCE, Reduction(ops.MIN)),
+    language.plane_max: _combining(ops.PLANE_REDUCE, Reduction(ops.MAX)),
+    language.plane_inclusive_sum: _combining(ops.PLANE_SCAN, Scan(ops.ADD, True)),
+    language.plane_exclusive_sum: _combining(ops.PLANE_SCAN, Scan(ops.ADD, False)),
+    language.plane_inclusive_prod: _combining(ops.PLANE_SCAN, Scan(ops.MUL, True)),
+    language.plane_exclusive_prod: _combining(ops.PLANE_SCAN, Scan(ops.MUL, False)),
     language.plane_all: partial(collectives.plane_vote, ops.AND),
     language.plane_any: partial(collectives.plane_vote, ops.OR),
     language.plane_ballot: collectives.plane_ballot,

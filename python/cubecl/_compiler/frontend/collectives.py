@@ -27,8 +27,18 @@ from cubecl._compiler.frontend.values import (
     static_int,
 )
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import (
+    Copy,
+    Fill,
+    OnBarrier,
+    PipelineStep,
+    Product,
+    Reduction,
+    Scan,
+    Transfer,
+)
 from cubecl._compiler.ir.builder import TRUE, const
-from cubecl._compiler.ir.nodes import Channel, Copy, Fragment, Node, Op, Transfer
+from cubecl._compiler.ir.nodes import Channel, Fragment, Node, Op
 from cubecl._compiler.matrices import MatrixIdent, MatrixLayout
 from cubecl._errors import CompileError
 from cubecl.types import bf16, bool_, f16, f32, i8, i32, i64, u8, u32, u64
@@ -60,7 +70,7 @@ def _in_words(b: Context, value: Any, exchange: Callable[[Node], Node]) -> Value
     return lanewise(b, [typed(b, value)], widened)
 
 
-def plane_combine(op: Op, attr: object, b: Context, value: Any) -> Value:
+def plane_combine(op: Op, attr: Reduction | Scan, b: Context, value: Any) -> Value:
     """A reduction or a scan."""
     if isinstance(value, Value):
         require_arithmetic(value.type, "this plane operation")
@@ -68,7 +78,7 @@ def plane_combine(op: Op, attr: object, b: Context, value: Any) -> Value:
 
 
 def plane_vote(op: Op, b: Context, condition: Any) -> Value:
-    return Value.of(bool_, b.emit(ops.PLANE_VOTE, (truth(b, condition),), bool_, op))
+    return Value.of(bool_, b.emit(ops.PLANE_VOTE, (truth(b, condition),), bool_, Reduction(op)))
 
 
 def plane_ballot(b: Context, condition: Any) -> Value:
@@ -89,7 +99,7 @@ def plane_shuffle(op: Op | None, b: Context, value: Any, operand: Any) -> Value:
     if op is None:
         source = b.apply(ops.AND, b.cast(node, ty), b.sub(size, 1))
     else:
-        if size.op is not ops.CONST or b.target.units % size.attr:
+        if size.op is not ops.CONST or b.target.units % size.integer:
             # The cube may end before its last plane does.
             first = b.sub(b.cast(position(b, "UNIT_POS"), ty), own)
             size = b.apply(ops.MIN, size, b.sub(b.target.units, first))
@@ -101,7 +111,7 @@ def plane_shuffle(op: Op | None, b: Context, value: Any, operand: Any) -> Value:
 
 def unit_barrier(b: Context) -> Handle:
     channel = Channel("unit_barrier")
-    b.emit(ops.BARRIER_INIT, (const(i32, 1), TRUE), None, channel)
+    b.emit(ops.BARRIER_INIT, (const(i32, 1), TRUE), None, OnBarrier(channel))
     return Handle(channel)
 
 
@@ -114,12 +124,17 @@ def cube_barrier(b: Context, arrival_count: Any, is_elected: Any) -> Handle:
             f"({b.target.units}), not {known(arrival_count)}"
         )
     channel = Channel("cube_barrier")
-    b.emit(ops.BARRIER_INIT, (const(i32, b.target.units), truth(b, is_elected)), None, channel)
+    b.emit(
+        ops.BARRIER_INIT,
+        (const(i32, b.target.units), truth(b, is_elected)),
+        None,
+        OnBarrier(channel),
+    )
     return Handle(channel)
 
 
 def arrive(b: Context, channel: Channel) -> Token:
-    b.emit(ops.BARRIER_ARRIVE, (), None, channel)
+    b.emit(ops.BARRIER_ARRIVE, (), None, OnBarrier(channel))
     return Token(channel)
 
 
@@ -127,7 +142,7 @@ def wait(b: Context, channel: Channel, token: object) -> None:
     if not isinstance(token, Token) or token.channel is not channel:
         raise CompileError("wait() takes the token that this barrier's arrive() gave")
     b.barriers[ops.SYNC_CUBE] += channel.kind == "cube_barrier"
-    b.emit(ops.BARRIER_WAIT, (), None, channel)
+    b.emit(ops.BARRIER_WAIT, (), None, OnBarrier(channel))
 
 
 def arrive_and_wait(b: Context, channel: Channel) -> None:
@@ -142,7 +157,7 @@ def pipeline(b: Context, num_stages: Any = 1) -> Handle:
 
 
 def pipeline_step(step: str, b: Context, channel: Channel) -> None:
-    b.emit(ops.PIPELINE, (), None, (channel, step))
+    b.emit(ops.PIPELINE, (), None, PipelineStep(channel, step))
 
 
 def _span(b: Context, array: object, what: str) -> View:
@@ -207,7 +222,12 @@ def _fragment(value: object, *roles: str) -> Fragment:
 
 def fill(b: Context, mat: object, value: Any) -> None:
     fragment = _fragment(mat)
-    b.emit(ops.MATRIX_FILL, coerce(b, value, Kind(fragment.scalar), "fill()").lanes, None, fragment)
+    b.emit(
+        ops.MATRIX_FILL,
+        coerce(b, value, Kind(fragment.scalar), "fill()").lanes,
+        None,
+        Fill(fragment),
+    )
 
 
 def _transfer(b: Context, op: Op, fragment: Fragment, array: Any, stride: Any, layout: Any) -> None:
@@ -223,7 +243,7 @@ def _transfer(b: Context, op: Op, fragment: Fragment, array: Any, stride: Any, l
         # The whole tile is in range if its last item is. Dividing keeps this from overflowing.
         room = b.apply(ops.FLOOR_DIV, b.sub(b.cast(view.shape[0], i64), width), lines - 1)
         ok = b.all(view.ok, b.apply(ops.GE, step, 0), b.apply(ops.LE, step, room))
-    b.emit(op, (view.offset, ok, b.offset(step)), None, Transfer(fragment, view.memory, layout))
+    b.emit(op, (view.offset, ok, b.offset(step)), None, Transfer(view.memory, fragment, layout))
 
 
 def load(b: Context, mat: object, value: Any, stride: Any) -> None:
@@ -255,4 +275,4 @@ def execute(b: Context, *matrices: object) -> None:
             f"cannot compute {d.scalar} = {left.scalar} @ {right.scalar} + {c.scalar}: f16 "
             "accumulates in f16 or f32, bf16 in f32, and i8 and u8 in i32"
         )
-    b.emit(ops.MATRIX_EXECUTE, (), None, fragments)
+    b.emit(ops.MATRIX_EXECUTE, (), None, Product(*fragments))

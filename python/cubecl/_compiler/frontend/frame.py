@@ -18,6 +18,7 @@ from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.values import Handle, Value, View, is_untyped, literal
 from cubecl._compiler.function import CubeFunction, closure_cells
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node
 from cubecl._compiler.language import Position
 from cubecl._errors import CompileError, Location
@@ -157,7 +158,7 @@ class Frame:
 
     def edge(self) -> Edge:
         """End the current path. An empty scope marks the place, as its block may yet be moved."""
-        marker = self.b.emit(ops.SCOPE, attr=object(), blocks=([],))
+        marker = self.b.emit(ops.SCOPE, attr=Label(), blocks=([],))
         return Edge(marker.blocks[0], dict(self.locals))
 
     def join(

@@ -4,7 +4,14 @@ from functools import reduce
 
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Family
 from cubecl._compiler.ir.nodes import Node
+
+_PRIMITIVES: dict[str, Family] = {
+    "UNIT_POS": "unit_pos",
+    "CUBE_POS": "cube_pos",
+    "CUBE_COUNT": "cube_count",
+}
 
 
 def position(b: Context, name: str) -> Node:
@@ -30,6 +37,8 @@ def _compute(b: Context, name: str) -> Node:
             return flat(name, list(map(b.mul, along_axes("CUBE_COUNT"), along_axes("CUBE_DIM"))))
         case "CUBE_DIM" | "CUBE_COUNT":
             return reduce(b.mul, along_axes(name))
+        case "PLANE_DIM":
+            return b.builtin("plane_dim")
         case "PLANE_POS" | "UNIT_POS_PLANE":
             op = ops.FLOOR_DIV if name == "PLANE_POS" else ops.FLOOR_MOD
             return b.apply(op, position(b, "UNIT_POS"), position(b, "PLANE_DIM"))
@@ -38,4 +47,4 @@ def _compute(b: Context, name: str) -> Node:
     if family == "ABSOLUTE_POS":
         cube, dim, unit = (position(b, f"{f}_{axis}") for f in ("CUBE_POS", "CUBE_DIM", "UNIT_POS"))
         return b.add(b.mul(cube, dim), unit)
-    return b.builtin(name.lower())
+    return b.builtin(_PRIMITIVES[family], "XYZ".index(axis))

@@ -8,6 +8,7 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import typed
 from cubecl._compiler.frontend.values import Choice, Text, Value, describe, is_static
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Format
 from cubecl._compiler.ir.nodes import Node
 from cubecl._errors import CompileError
 from cubecl.types import f32
@@ -26,7 +27,7 @@ def print_(b: Context, *values: Any, **options: Any) -> None:
         else:
             operands.append(piece)
             texts.append("")
-    b.emit(ops.PRINT, operands, None, tuple(texts))
+    b.emit(ops.PRINT, operands, None, Format(tuple(texts)))
 
 
 def _joined(b: Context, values: Any, separator: str) -> Iterator[str | Node]:

@@ -23,6 +23,7 @@ from cubecl._compiler.frontend.values import (
     literal,
 )
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node, Op, walk
 from cubecl._compiler.language import Position
 from cubecl._errors import CompileError
@@ -45,6 +46,7 @@ class _Exit:
 
     def __init__(self, op: Op, carried: Mapping[str, slots.Slot] | None = None) -> None:
         self.op = op
+        self.label = Label() if op is ops.LEAVE else None
         self.carried = carried or {}
         self.edges: list[Edge] = []
 
@@ -139,7 +141,7 @@ class Statements:
     def _jump(self, target: _Exit) -> bool:
         self._write(target.carried)
         target.edges.append(self.frame.edge())
-        self.b.emit(target.op, attr=target if target.op is ops.LEAVE else None)
+        self.b.emit(target.op, attr=target.label)
         return False
 
     def _write(self, carried: Mapping[str, slots.Slot]) -> None:
@@ -162,11 +164,11 @@ class Statements:
         with b.inside([]) as block:
             if trace():
                 self._jump(target)
-        if not target.edges or (len(target.edges) == 1 and block[-1].attr is target):
+        if not target.edges or (len(target.edges) == 1 and block[-1].attr is target.label):
             b.block.extend(block[:-2] if target.edges else block)
             return bool(target.edges)
         frame.locals = before
-        scope = Node(ops.SCOPE, attr=target, blocks=(block,))
+        scope = Node(ops.SCOPE, attr=target.label, blocks=(block,))
         frame.join(scope, target.edges, names, hidden=set(walk(block)))
         return True
 

@@ -22,6 +22,7 @@ from cubecl._compiler.frontend.values import Kind, Strided, Value, View
 from cubecl._compiler.function import CubeFunction, Definition
 from cubecl._compiler.guards import Guard
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import OfBuffer, OfScalar
 from cubecl._compiler.ir.nodes import Buffer, Program, ScalarArgument
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import CompileError
@@ -74,7 +75,7 @@ def _argument(frame: Frame, parameter: Parameter) -> Value | View | Strided:
         position = len(b.program.scalars)
         b.program.scalars.append(ScalarArgument(name, b.resolve(declared)))
         with b.inside(b.prologue):
-            return Value.of(scalar, b.emit(ops.SCALAR, (), b.resolve(scalar), position))
+            return Value.of(scalar, b.emit(ops.SCALAR, (), b.resolve(scalar), OfScalar(position)))
     if scalar in (isize, usize):
         raise CompileError(
             f"{name!r} cannot hold {scalar}, whose width depends on the launch: use i32 or i64"
@@ -87,7 +88,7 @@ def _argument(frame: Frame, parameter: Parameter) -> Value | View | Strided:
     if is_tensor:
         return Strided(buffer, item, position)
     with b.inside(b.prologue):
-        length = b.emit(ops.LEN, (), b.target.index_type, position, name=f"{name}_len")
+        length = b.emit(ops.LEN, (), b.target.index_type, OfBuffer(position), name=f"{name}_len")
     return View(buffer, item, b.offset(0), (length,))
 
 

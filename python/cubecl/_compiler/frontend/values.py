@@ -272,7 +272,7 @@ def memories_in(value: object) -> set[Memory]:
 def known(value: object) -> Any:
     """A value as a Python number if it is a constant, such as `CUBE_DIM // 2`; else unchanged."""
     if isinstance(value, Value) and not value.kind.lanes and value.lanes[0].op is ops.CONST:
-        return value.lanes[0].attr
+        return value.lanes[0].value
     return value
 
 

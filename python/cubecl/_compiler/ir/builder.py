@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Access, Attribute, Builtin, Constant, Family, Lane
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Op
 from cubecl._compiler.ir.numbers import Number
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import Location
 from cubecl.types import ScalarType, bool_, f32, i64
 
-PLANE_DIM = 32  # On the CPU and on CUDA. HIP and Metal learn theirs from the device.
-
 
 def const(ty: ScalarType, value: Number) -> Node:
     """A constant, whose value the type holds exactly."""
     exact = bool(value) if ty is bool_ else float(value) if ty.is_float else int(value)
-    return Node(ops.CONST, (), ty, exact)
+    return Node(ops.CONST, (), ty, Constant(exact))
 
 
 TRUE = const(bool_, True)
@@ -28,7 +26,7 @@ FALSE = const(bool_, False)
 
 def is_const(node: Node, value: Number) -> bool:
     """Whether a node is the constant `value`."""
-    return node.op is ops.CONST and node.attr == value
+    return node.op is ops.CONST and node.value == value
 
 
 # The right operand that leaves an integer as it is.
@@ -56,10 +54,9 @@ def simplified(node: Node) -> Node | None:
     if args and all(arg.op is ops.CONST for arg in args) and (folded := _folded(node)):
         return folded
     if op is ops.SELECT and args[0].op is ops.CONST:
-        return args[1] if args[0].attr else args[2]
+        return args[1] if args[0].value else args[2]
     if op is ops.LANE and args[0].op is ops.VECTOR:
-        lane: Node = args[0].args[node.attr]
-        return lane
+        return args[0].args[node.attribute(Lane).number]
     if op is ops.NOT and args[0].op is ops.NOT:
         return args[0].args[0]
     if len(args) == 2 and node.result in numbers.LOGICAL:
@@ -77,7 +74,7 @@ def simplified(node: Node) -> Node | None:
 
 def _folded(node: Node) -> Node | None:
     # A Python float does not keep a NaN's bits, so whatever involves one is left to run time.
-    values = [arg.attr for arg in node.args]
+    values = [arg.value for arg in node.args]
     if any(value != value for value in values):
         return None
     if node.op is ops.BITCAST:
@@ -109,7 +106,7 @@ class Builder:
         op: Op,
         args: Sequence[Node] = (),
         result: ScalarType | None = None,
-        attr: Any = None,
+        attr: Attribute | None = None,
         blocks: Sequence[Block] = (),
         *,
         width: int = 1,
@@ -165,24 +162,22 @@ class Builder:
         return const(self.target.index_type, value)
 
     def offset(self, value: Node | int) -> Node:
-        """An index in the type that addresses are computed in.
-
-        The CPU's is as wide as a pointer, as 32-bit wraparound would stop the vectorizer.
-        """
-        ty = i64 if self.target.dialect == "cpu" else self.target.index_type
+        """An index in the type that addresses are computed in."""
+        ty = i64 if self.target.wide_offsets else self.target.index_type
         return self.cast(value, ty) if isinstance(value, Node) else const(ty, value)
 
-    def builtin(self, name: str) -> Node:
-        """A primitive built-in, such as `unit_pos_x`."""
-        if name == "plane_dim" and self.target.dialect in ("cpu", "cuda"):
-            return self.index(PLANE_DIM)
-        if name.startswith("unit_pos") and self.target.cube_dim["xyz".index(name[-1])] == 1:
+    def builtin(self, family: Family, axis: int | None = None) -> Node:
+        """A primitive built-in: `builtin("unit_pos", 0)` is `UNIT_POS_X`."""
+        if family == "plane_dim" and self.target.plane_dim:
+            return self.index(self.target.plane_dim)
+        if family == "unit_pos" and axis is not None and self.target.cube_dim[axis] == 1:
             return self.index(0)
-        return self.emit(ops.BUILTIN, (), self.target.index_type, name, name=name)
+        builtin = Builtin(family, axis)
+        return self.emit(ops.BUILTIN, (), self.target.index_type, builtin, name=builtin.name)
 
     def unit_pos(self) -> Node:
         """The unit's number in its cube."""
-        x, y, z = (self.builtin(f"unit_pos_{axis}") for axis in "xyz")
+        x, y, z = (self.builtin("unit_pos", axis) for axis in range(3))
         dim_x, dim_y, _ = self.target.cube_dim
         return self.add(self.mul(self.add(self.mul(z, dim_y), y), dim_x), x)
 
@@ -197,11 +192,11 @@ class Builder:
 
     def load(self, memory: Memory, offset: Node | int, ok: Node = TRUE) -> Node:
         args = (self.offset(offset), ok)
-        return self.emit(ops.LOAD, args, memory.scalar, memory, width=memory.width)
+        return self.emit(ops.LOAD, args, memory.scalar, Access(memory), width=memory.width)
 
     def store(self, memory: Memory, offset: Node | int, value: Node, ok: Node = TRUE) -> None:
         memory.written = True
-        self.emit(ops.STORE, (self.offset(offset), ok, value), None, memory)
+        self.emit(ops.STORE, (self.offset(offset), ok, value), None, Access(memory))
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -214,7 +209,7 @@ class Builder:
 
     @contextmanager
     def nested(self, op: Op) -> Iterator[None]:
-        """Build the block of a `loop`, `once` or `units`."""
+        """Build the block of an operation that has one and no operands, such as `loop`."""
         with self.inside(self.emit(op, blocks=([],)).blocks[0]):
             yield
 

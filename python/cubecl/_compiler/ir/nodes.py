@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple, TypeAlias
+from types import NoneType, UnionType
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
+from cubecl._compiler.ir.attributes import Attribute, Constant, InMemory
 from cubecl._compiler.ir.numbers import Number
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import Location
@@ -14,6 +17,7 @@ from cubecl.types import ScalarType
 Block: TypeAlias = list["Node"]
 Space: TypeAlias = Literal["global", "shared", "local", "constant"]
 Layout: TypeAlias = Literal["row_major", "col_major"]
+_A = TypeVar("_A", bound=Attribute)
 
 
 class Effect(Enum):
@@ -28,9 +32,12 @@ class Effect(Enum):
 
 
 class Op:
-    """An operation. `rule` tells whether a node of it is well typed."""
+    """An operation. `rule` tells whether a node of it is well typed.
 
-    __slots__ = ("effect", "fold", "name", "rule")
+    `attribute` is the class of its nodes' attribute, or `Kind | None` if they may have none.
+    """
+
+    __slots__ = ("attribute", "effect", "fold", "name", "rule")
 
     def __init__(
         self,
@@ -38,8 +45,11 @@ class Op:
         effect: Effect,
         rule: Callable[[Node], bool],
         fold: Callable[..., Number | None] | None = None,
+        *,
+        attribute: type[Attribute | None] | UnionType = NoneType,
     ) -> None:
         self.name = name
+        self.attribute = attribute
         self.effect = effect
         self.rule = rule
         # Takes the result type and the constant operands' values; gives None to decline.
@@ -59,7 +69,7 @@ class Node:
         op: Op,
         args: Sequence[Node] = (),
         result: ScalarType | None = None,
-        attr: Any = None,
+        attr: Attribute | None = None,
         blocks: Sequence[Block] = (),
         *,
         width: int = 1,
@@ -69,7 +79,7 @@ class Node:
         self.op = op
         self.args = tuple(args)
         self.result = result
-        self.attr = attr  # The compile-time operand; each op says what it is.
+        self.attr = attr
         self.blocks = tuple(blocks)
         self.width = width
         self.name = name  # The user's name for the value: any identifier, and not unique.
@@ -80,6 +90,28 @@ class Node:
         """The type of a node that is known to yield a value."""
         assert self.result is not None, f"{self.op} yields no value"
         return self.result
+
+    def attribute(self, kind: builtins.type[_A]) -> _A:
+        """The attribute of a node that is known to have one of this class."""
+        assert isinstance(self.attr, kind), f"{self.op} has no {kind.__name__}"
+        return self.attr
+
+    @property
+    def value(self) -> Number:
+        """The number of a constant."""
+        return self.attribute(Constant).value
+
+    @property
+    def integer(self) -> int:
+        """The number of an integer constant."""
+        value = self.value
+        assert isinstance(value, int), f"{value} is no integer"
+        return value
+
+    @property
+    def memory(self) -> Memory:
+        """What a load, a store or an atomic works on."""
+        return self.attribute(InMemory).memory
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.name or ''}: {self.result}>"
@@ -169,30 +201,6 @@ class Channel:
         self.stages = stages
 
 
-class Transfer(NamedTuple):
-    """The attribute of a fragment's load or store."""
-
-    fragment: Fragment
-    memory: Memory
-    layout: Layout
-
-
-class Copy(NamedTuple):
-    """The attribute of an asynchronous copy. In a cooperative one, the cube shares the work."""
-
-    channel: Channel
-    source: Memory
-    destination: Memory
-    cooperative: bool
-
-
-class Call(NamedTuple):
-    """The attribute of a call to a C++ helper, which takes these arrays before its operands."""
-
-    helper: str
-    memories: tuple[Memory, ...]
-
-
 class Fault(NamedTuple):
     """Something that the sanitizer may report. The message has fields for two numbers."""
 
@@ -218,18 +226,10 @@ class Program:
         """What the body uses and the kernel must declare, in order of first use."""
         found: dict[Memory | Fragment | Channel, None] = {}
         for node in walk(self.body):
-            for part in _flatten(node.attr):
+            for part in node.attr.parts() if node.attr else ():
                 if isinstance(part, Memory | Fragment | Channel) and not isinstance(part, Buffer):
                     found[part] = None
         return list(found)
-
-
-def _flatten(attr: object) -> Iterator[object]:
-    if isinstance(attr, tuple):
-        for part in attr:
-            yield from _flatten(part)
-    else:
-        yield attr
 
 
 def walk(block: Sequence[Node]) -> Iterator[Node]:

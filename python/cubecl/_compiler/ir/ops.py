@@ -1,4 +1,4 @@
-"""Every operation of the IR: its effect, its operands and how it folds.
+"""Every shared operation: its effect, its operands, its attribute and how it folds.
 
 Operands of arithmetic have one type, which is also the result's, and are never vectors. Integers
 wrap. Division, remainder and shifts are total and follow NumPy.
@@ -10,6 +10,28 @@ from collections.abc import Callable, Set
 from typing import Any
 
 from cubecl._compiler.ir import numbers
+from cubecl._compiler.ir.attributes import (
+    Access,
+    Atomic,
+    Builtin,
+    Constant,
+    Copy,
+    Fill,
+    Format,
+    Label,
+    Lane,
+    LaneAccess,
+    NoWrap,
+    OfBuffer,
+    OfScalar,
+    OnBarrier,
+    PipelineStep,
+    Product,
+    Reduction,
+    Scan,
+    Schedule,
+    Transfer,
+)
 from cubecl._compiler.ir.nodes import Effect, Node, Op
 from cubecl._compiler.ir.numbers import (
     COMPUTED,
@@ -30,7 +52,9 @@ _BOOL = frozenset({bool_})
 _INDEX = frozenset({i32, i64})
 
 
-def _takes(*operands: _Types, gives: _Types | None = None) -> Callable[[Node], bool]:
+def takes(*operands: _Types, gives: _Types | None = None) -> Callable[[Node], bool]:
+    """The rule for scalar operands of these types, and a result only if `gives` has types."""
+
     def rule(node: Node) -> bool:
         return (
             len(node.args) == len(operands)
@@ -43,8 +67,9 @@ def _takes(*operands: _Types, gives: _Types | None = None) -> Callable[[Node], b
     return rule
 
 
-def _alike(types: _Types, arity: int, gives: ScalarType | None = None) -> Callable[[Node], bool]:
-    operands = _takes(*[types] * arity, gives=STORED)
+def alike(types: _Types, arity: int, gives: ScalarType | None = None) -> Callable[[Node], bool]:
+    """The rule for operands of one type, which is the result's too unless that is `gives`."""
+    operands = takes(*[types] * arity, gives=STORED)
 
     def rule(node: Node) -> bool:
         return (
@@ -65,7 +90,13 @@ def _arithmetic(
         result = exact(*values) if exact else None
         return None if result is None else numbers.convert(ty, result)
 
-    return Op(name, Effect.PURE, _alike(types, arity), fold)
+    return Op(name, Effect.PURE, alike(types, arity), fold)
+
+
+def _wrapping(name: str, arity: int, exact: Callable[..., Any]) -> Op:
+    """Arithmetic that a pass may prove not to wrap."""
+    plain = _arithmetic(name, NUMBERS, arity, exact)
+    return Op(name, plain.effect, plain.rule, plain.fold, attribute=NoWrap | None)
 
 
 def _on_integers(name: str, types: _Types, arity: int, fold: _Fold) -> Op:
@@ -74,11 +105,11 @@ def _on_integers(name: str, types: _Types, arity: int, fold: _Fold) -> Op:
     def wrapped(ty: ScalarType, *values: Number) -> Number | None:
         return None if ty.is_float else numbers.convert(ty, fold(ty, *values) or 0)
 
-    return Op(name, Effect.PURE, _alike(types, arity), wrapped)
+    return Op(name, Effect.PURE, alike(types, arity), wrapped)
 
 
 def _comparison(name: str, types: _Types, holds: Callable[[Any, Any], bool]) -> Op:
-    return Op(name, Effect.PURE, _alike(types, 2, bool_), lambda _, a, b: holds(a, b))
+    return Op(name, Effect.PURE, alike(types, 2, bool_), lambda _, a, b: holds(a, b))
 
 
 def _power(ty: ScalarType, base: int, exponent: int) -> int:
@@ -92,21 +123,26 @@ def _shift_count(ty: ScalarType, count: int) -> int:
 
 
 def _is_select(node: Node) -> bool:
-    return _takes(_BOOL, {node.type}, {node.type}, gives=STORED)(node)
+    return takes(_BOOL, {node.type}, {node.type}, gives=STORED)(node)
 
 
 def _is_cast(node: Node) -> bool:
     pair = {node.args[0].type, node.type}
-    return _takes(STORED, gives=STORED)(node) and (f32 in pair or not pair & NARROW_FLOATS)
+    return takes(STORED, gives=STORED)(node) and (f32 in pair or not pair & NARROW_FLOATS)
 
 
 def _is_bitcast(node: Node) -> bool:
     types = STORED - _BOOL
-    return _takes(types, gives=types)(node) and node.args[0].type.size == node.type.size
+    return takes(types, gives=types)(node) and node.args[0].type.size == node.type.size
+
+
+def _is_lane(node: Node) -> bool:
+    (vector,) = node.args
+    return node.attribute(Lane).number < vector.width and node.type is vector.type
 
 
 def _is_item(value: Node, access: Node) -> bool:
-    return value.result is access.attr.scalar and value.width == access.attr.width
+    return value.result is access.memory.scalar and value.width == access.memory.width
 
 
 def _is_access(node: Node) -> bool:
@@ -115,7 +151,7 @@ def _is_access(node: Node) -> bool:
 
 
 def _is_atomic(node: Node) -> bool:
-    memory, kind = node.attr
+    memory, kind = node.memory, node.attribute(Atomic).kind
     return (
         _is_access(node)
         and memory.scalar in WORDS
@@ -129,24 +165,23 @@ def _is_assignable(variable: Node, value: Node) -> bool:
     return variable.op is VAR and variable.result is value.result and value.width == 1
 
 
-# Leaves. Constants belong to no block; the attribute is the value, a Python number.
-CONST = Op("const", Effect.PURE, _takes(gives=STORED))
-# Attribute: "unit_pos", "cube_pos" or "cube_count" with "_x", "_y" or "_z", or "plane_dim".
-BUILTIN = Op("builtin", Effect.PURE, _takes(gives=_INDEX))
+# Leaves. Constants belong to no block.
+CONST = Op("const", Effect.PURE, takes(gives=STORED), attribute=Constant)
+BUILTIN = Op("builtin", Effect.PURE, takes(gives=_INDEX), attribute=Builtin)
 
-# Reads of the info buffer, as packed. Attribute: a position in `Program.scalars`.
-SCALAR = Op("scalar", Effect.PURE, _takes(gives=STORED))
-# Attribute: a position in `Program.buffers`. The operand is an axis below the rank.
-BUFFER_LEN = Op("buffer_len", Effect.PURE, _takes(gives=_INDEX))
-LEN = Op("len", Effect.PURE, _takes(gives=_INDEX))
-RANK = Op("rank", Effect.PURE, _takes(gives=_INDEX))
-SHAPE = Op("shape", Effect.READ, _alike(_INDEX, 1))
-STRIDE = Op("stride", Effect.READ, _alike(_INDEX, 1))
+# Reads of the info buffer, as packed.
+SCALAR = Op("scalar", Effect.PURE, takes(gives=STORED), attribute=OfScalar)
+BUFFER_LEN = Op("buffer_len", Effect.PURE, takes(gives=_INDEX), attribute=OfBuffer)
+LEN = Op("len", Effect.PURE, takes(gives=_INDEX), attribute=OfBuffer)
+RANK = Op("rank", Effect.PURE, takes(gives=_INDEX), attribute=OfBuffer)
+# The operand is an axis below the rank.
+SHAPE = Op("shape", Effect.READ, alike(_INDEX, 1), attribute=OfBuffer)
+STRIDE = Op("stride", Effect.READ, alike(_INDEX, 1), attribute=OfBuffer)
 
-ADD = _arithmetic("add", NUMBERS, 2, operator.add)
-SUB = _arithmetic("sub", NUMBERS, 2, operator.sub)
-MUL = _arithmetic("mul", NUMBERS, 2, operator.mul)
-NEG = _arithmetic("neg", NUMBERS, 1, operator.neg)
+ADD = _wrapping("add", 2, operator.add)
+SUB = _wrapping("sub", 2, operator.sub)
+MUL = _wrapping("mul", 2, operator.mul)
+NEG = _wrapping("neg", 1, operator.neg)
 DIV = _arithmetic("div", FLOATS, 2, lambda a, b: a / b if b else None)
 ABS = _arithmetic("abs", NUMBERS, 1, abs)
 MIN = _arithmetic("min", NUMBERS, 2, min)
@@ -176,7 +211,7 @@ SELECT = Op("select", Effect.PURE, _is_select)
 CAST = Op("cast", Effect.PURE, _is_cast, numbers.convert)
 BITCAST = Op("bitcast", Effect.PURE, _is_bitcast)
 # To f32, such that rounding the result to a narrow float rounds the operand correctly.
-ROUND_TO_ODD = Op("round_to_odd", Effect.PURE, _takes({i32, u32, i64, u64, f64}, gives={f32}))
+ROUND_TO_ODD = Op("round_to_odd", Effect.PURE, takes({i32, u32, i64, u64, f64}, gives={f32}))
 
 # Functions that are left to the helper of the same name. How they round depends on the dialect.
 FUNCTIONS = {
@@ -193,7 +228,7 @@ FUNCTIONS = {
         *(_arithmetic(name, FLOATS, 2) for name in ("atan2", "hypot", "fmod", "copysign")),
         _arithmetic("fma", FLOATS, 3),
         *(
-            Op(test.__name__, Effect.PURE, _alike(FLOATS, 1, bool_))
+            Op(test.__name__, Effect.PURE, alike(FLOATS, 1, bool_))
             for test in (math.isnan, math.isinf, math.isfinite)
         ),
         *(
@@ -203,99 +238,107 @@ FUNCTIONS = {
     )
 }
 
-# Vectors exist only on their way to and from memory. The attribute of `lane` is its number.
-VECTOR = Op("vector", Effect.PURE, lambda n: _takes(*[{n.type}] * n.width, gives=STORED)(n))
-LANE = Op("lane", Effect.PURE, lambda n: n.attr < n.args[0].width and n.type is n.args[0].type)
+# Vectors exist only on their way to and from memory.
+VECTOR = Op("vector", Effect.PURE, lambda n: takes(*[{n.type}] * n.width, gives=STORED)(n))
+LANE = Op("lane", Effect.PURE, _is_lane, attribute=Lane)
 
 # Declares a scalar variable, with an optional first value. Only `get` and `set` take it.
 VAR = Op("var", Effect.READ, lambda n: all(_is_assignable(n, first) for first in n.args))
 GET = Op("get", Effect.READ, lambda n: _is_assignable(n.args[0], n))
 SET = Op("set", Effect.WRITE, lambda n: _is_assignable(*n.args))
 
-# Attribute: a `Memory`. Operands: (offset, ok) and the value to store. Unless `ok` holds, memory is
-# not touched and the result is 0.
-LOAD = Op("load", Effect.READ, lambda n: _is_access(n) and _is_item(n, n))
-STORE = Op("store", Effect.WRITE, lambda n: _is_access(n) and _is_item(n.args[2], n))
-# The same for one lane of a vector. Attribute: (memory, lane).
-STORE_LANE = Op("store_lane", Effect.WRITE, lambda n: _takes(_INDEX, _BOOL, {n.attr[0].scalar})(n))
-# Attribute: (memory, kind). Operands: (offset, ok, *values). Relaxed; gives the old value.
+# Operands: (offset, ok) and the value to store. Unless `ok` holds, memory is not touched and the
+# result is 0.
+LOAD = Op("load", Effect.READ, lambda n: _is_access(n) and _is_item(n, n), attribute=Access)
+STORE = Op(
+    "store", Effect.WRITE, lambda n: _is_access(n) and _is_item(n.args[2], n), attribute=Access
+)
+# The same for one lane of a vector.
+STORE_LANE = Op(
+    "store_lane",
+    Effect.WRITE,
+    lambda n: takes(_INDEX, _BOOL, {n.memory.scalar})(n),
+    attribute=LaneAccess,
+)
+# Operands: (offset, ok, *values). Relaxed; gives the old value.
 # `compare_exchange` takes (expected, new), compares bits and never fails spuriously.
-ATOMIC = Op("atomic", Effect.WRITE, _is_atomic)
+ATOMIC = Op("atomic", Effect.WRITE, _is_atomic, attribute=Atomic)
 ATOMIC_OPERANDS = {
     "load": 0,
     **dict.fromkeys(("store", "swap", "add", "sub", "min", "max", "and", "or", "xor"), 1),
     "compare_exchange": 2,
 }
 
-# Attribute: the texts before, between and after the operands. No line end is added.
-PRINT = Op("print", Effect.WRITE, lambda n: _takes(*[COMPUTED] * (len(n.attr) - 1))(n))
+# No line end is added.
+PRINT = Op(
+    "print",
+    Effect.WRITE,
+    lambda n: takes(*[COMPUTED] * (len(n.attribute(Format).texts) - 1))(n),
+    attribute=Format,
+)
 
 # Blocks: then, else.
-IF = Op("if", Effect.CONTROL, lambda n: _takes(_BOOL)(n) and len(n.blocks) == 2)
+IF = Op(
+    "if",
+    Effect.CONTROL,
+    lambda n: takes(_BOOL)(n) and len(n.blocks) == 2,
+    attribute=Schedule | None,
+)
 # Python's range(start, stop, step): it never overflows, and a step of 0 gives no iteration. The
 # node is the counter, visible in its block. For an unsigned counter the step is signed, as wide.
 FOR = Op(
     "for",
     Effect.CONTROL,
     lambda n: (
-        _takes({n.type}, {n.type}, _INDEX, gives=WORDS & INTEGERS)(n)
+        takes({n.type}, {n.type}, _INDEX, gives=WORDS & INTEGERS)(n)
         and n.args[2].type.size == n.type.size
     ),
+    attribute=Schedule | None,
 )
-LOOP = Op("loop", Effect.CONTROL, _takes())
+LOOP = Op("loop", Effect.CONTROL, takes(), attribute=Schedule | None)
 LOOPS = (FOR, LOOP)
-BREAK = Op("break", Effect.JUMP, _takes())
-CONTINUE = Op("continue", Effect.JUMP, _takes())
-RETURN = Op("return", Effect.JUMP, _takes())
-# `leave` jumps to the end of the `scope` with the same attribute. Neither reaches the emitter.
-SCOPE = Op("scope", Effect.CONTROL, _takes())
-LEAVE = Op("leave", Effect.JUMP, _takes())
+BREAK = Op("break", Effect.JUMP, takes())
+CONTINUE = Op("continue", Effect.JUMP, takes())
+RETURN = Op("return", Effect.JUMP, takes())
+# `leave` jumps to the end of the `scope` with the same label. Neither reaches the emitter.
+SCOPE = Op("scope", Effect.CONTROL, takes(), attribute=Label)
+LEAVE = Op("leave", Effect.JUMP, takes(), attribute=Label)
 
-SYNC_CUBE = Op("sync_cube", Effect.SYNC, _takes())
-SYNC_PLANE = Op("sync_plane", Effect.SYNC, _takes())
+SYNC_CUBE = Op("sync_cube", Effect.SYNC, takes())
+SYNC_PLANE = Op("sync_plane", Effect.SYNC, takes())
 
 # Plane operations combine the units of a plane that reach them together.
-# Attribute: ADD, MUL, MIN or MAX for a reduction; (ADD or MUL, is inclusive) for a scan.
-PLANE_REDUCE = Op("plane_reduce", Effect.SYNC, _alike(WORDS, 1))
-PLANE_SCAN = Op("plane_scan", Effect.SYNC, _alike(WORDS, 1))
-# Attribute: AND or OR.
-PLANE_VOTE = Op("plane_vote", Effect.SYNC, _alike(_BOOL, 1))
+# A reduction is by ADD, MUL, MIN or MAX, and a scan by ADD or MUL.
+PLANE_REDUCE = Op("plane_reduce", Effect.SYNC, alike(WORDS, 1), attribute=Reduction)
+PLANE_SCAN = Op("plane_scan", Effect.SYNC, alike(WORDS, 1), attribute=Scan)
+# By AND or OR.
+PLANE_VOTE = Op("plane_vote", Effect.SYNC, alike(_BOOL, 1), attribute=Reduction)
 # Bit n is the operand of lane n.
-PLANE_BALLOT = Op("plane_ballot", Effect.SYNC, _takes(_BOOL, gives={u64}))
+PLANE_BALLOT = Op("plane_ballot", Effect.SYNC, takes(_BOOL, gives={u64}))
 # True in the lowest lane.
-PLANE_ELECT = Op("plane_elect", Effect.SYNC, _takes(gives=_BOOL))
+PLANE_ELECT = Op("plane_elect", Effect.SYNC, takes(gives=_BOOL))
 # (value, lane), where the lane is below the plane's size. A lane that is absent gives any value.
-PLANE_SHUFFLE = Op("plane_shuffle", Effect.SYNC, _takes(WORDS, {i32}, gives=WORDS))
+PLANE_SHUFFLE = Op("plane_shuffle", Effect.SYNC, takes(WORDS, {i32}, gives=WORDS))
 
-# Attribute: a `Fragment`. The operand has its type.
-MATRIX_FILL = Op("matrix_fill", Effect.SYNC, lambda n: _takes({n.attr.scalar})(n))
-# Attribute: a `Transfer`. Operands: (offset, ok, stride), the same in the whole plane; the memory
-# holds scalars of the fragment's type. Unless `ok` holds, a load gives zeros and a store nothing.
-MATRIX_LOAD = Op("matrix_load", Effect.SYNC, _takes(_INDEX, _BOOL, _INDEX))
-MATRIX_STORE = Op("matrix_store", Effect.SYNC, _takes(_INDEX, _BOOL, _INDEX))
-# Attribute: fragments (a, b, c, d), for d = a @ b + c.
-MATRIX_EXECUTE = Op("matrix_execute", Effect.SYNC, _takes())
+# The operand has the fragment's type.
+MATRIX_FILL = Op(
+    "matrix_fill",
+    Effect.SYNC,
+    lambda n: takes({n.attribute(Fill).fragment.scalar})(n),
+    attribute=Fill,
+)
+# Operands: (offset, ok, stride), the same in the whole plane; the memory holds scalars of the
+# fragment's type. Unless `ok` holds, a load gives zeros and a store nothing.
+MATRIX_LOAD = Op("matrix_load", Effect.SYNC, takes(_INDEX, _BOOL, _INDEX), attribute=Transfer)
+MATRIX_STORE = Op("matrix_store", Effect.SYNC, takes(_INDEX, _BOOL, _INDEX), attribute=Transfer)
+MATRIX_EXECUTE = Op("matrix_execute", Effect.SYNC, takes(), attribute=Product)
 
-# Attribute: a `Copy`. Operands: (source offset, destination offset, count), all within bounds.
-COPY = Op("copy", Effect.WRITE, _takes(_INDEX, _INDEX, _INDEX))
-# Attribute: a `Channel`. A cube's barrier is initialized by the whole cube, with (arrival count,
-# is this the unit that does it), and is ready for all afterwards. A unit's takes (1, True).
-BARRIER_INIT = Op("barrier_init", Effect.SYNC, _takes({i32}, _BOOL))
+# Operands: (source offset, destination offset, count), all within bounds.
+COPY = Op("copy", Effect.WRITE, takes(_INDEX, _INDEX, _INDEX), attribute=Copy)
+# A cube's barrier is initialized by the whole cube, with (arrival count, is this the unit that
+# does it), and is ready for all afterwards. A unit's takes (1, True).
+BARRIER_INIT = Op("barrier_init", Effect.SYNC, takes({i32}, _BOOL), attribute=OnBarrier)
 # A unit has one arrival outstanding on a barrier, so the token is implicit.
-BARRIER_ARRIVE = Op("barrier_arrive", Effect.SYNC, _takes())
-BARRIER_WAIT = Op("barrier_wait", Effect.SYNC, _takes())
-# Attribute: (channel, step), where the step is "producer_acquire", "producer_commit",
-# "consumer_wait" or "consumer_release".
-PIPELINE = Op("pipeline", Effect.WRITE, _takes())
-
-# The rest belongs to the CPU, where a program describes a whole cube once it has been lowered.
-# A block that runs once for the cube, when every unit has come up to it. Never emitted.
-ONCE = Op("once", Effect.SYNC, _takes())
-# The least value among the units that get here, the same for all of them. Never emitted.
-CUBE_MIN = Op("cube_min", Effect.SYNC, _alike(INTEGERS, 1))
-# A block that runs for each unit. Never emitted.
-UNITS = Op("units", Effect.CONTROL, _takes())
-# Attribute: a `Call`.
-CALL = Op("call", Effect.WRITE, lambda n: all(arg.width == 1 for arg in n.args))
-# Writes its operands to the fault record, and ends the launch.
-FAULT = Op("fault", Effect.WRITE, lambda n: _takes(*[{i64}] * min(len(n.args), 8))(n))
+BARRIER_ARRIVE = Op("barrier_arrive", Effect.SYNC, takes(), attribute=OnBarrier)
+BARRIER_WAIT = Op("barrier_wait", Effect.SYNC, takes(), attribute=OnBarrier)
+PIPELINE = Op("pipeline", Effect.WRITE, takes(), attribute=PipelineStep)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from cubecl.types import AddressType, ScalarType
 
+PLANE_DIM = 32  # On the CPU and on CUDA. HIP and Metal learn theirs from the device.
+
 
 class Target(NamedTuple):
     """Everything but the kernel and its bindings that decides the code."""
@@ -15,6 +17,8 @@ class Target(NamedTuple):
     may_overlap: bool = False
     sanitize: bool = False
     optimize: bool = True  # Off only in tests, which compare the two.
+    plane_dim: int | None = None  # None where only the device knows it.
+    wide_offsets: bool = False  # Addresses are computed in 64 bits, whatever the index type.
 
     @property
     def units(self) -> int:

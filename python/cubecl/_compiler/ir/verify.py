@@ -1,6 +1,7 @@
 """Checks that a program is well formed. A failure is a fault of the compiler, not of its input."""
 
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Attribute
 from cubecl._compiler.ir.nodes import Block, Effect, Node, Program
 
 
@@ -9,7 +10,7 @@ class InvalidProgramError(AssertionError):
 
 
 def verify(program: Program) -> None:
-    """Check operand types, visibility of values and the placement of jumps."""
+    """Check operand types, attributes, visibility of values and the placement of jumps."""
     _Verifier().block(program.body, in_loop=False)
 
 
@@ -17,7 +18,7 @@ class _Verifier:
     def __init__(self) -> None:
         self.seen: set[Node] = set()
         self.visible: set[Node] = set()
-        self.labels: list[object] = []
+        self.labels: list[Attribute | None] = []
 
     def block(self, block: Block, in_loop: bool) -> None:
         for node in block:
@@ -46,6 +47,8 @@ class _Verifier:
         values = node.args[1:] if node.op in (ops.GET, ops.SET) else node.args
         if any(value.op is ops.VAR for value in values):
             return "uses a variable as a value"
+        if not isinstance(node.attr, node.op.attribute):
+            return f"cannot have the attribute {node.attr!r}"
         if not node.op.rule(node):
             return "is ill typed"
         if node.op.effect is Effect.JUMP and not is_last:

@@ -1,1 +1,1 @@
-"""Rewrites of the IR. Each takes a valid program and leaves one; `pipeline` has their order."""
+"""The passes and analyses that backends share. A pass takes a valid program and leaves one."""

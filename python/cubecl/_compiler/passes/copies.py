@@ -1,6 +1,7 @@
 """Makes asynchronous copies synchronous, where the hardware has no others."""
 
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Copy, OnBarrier
 from cubecl._compiler.ir.nodes import Node, Program
 from cubecl._compiler.ir.rewriter import Rewriter
 
@@ -13,15 +14,15 @@ def lower_copies(program: Program) -> None:
 class _Copies(Rewriter):
     def rewrite(self, node: Node) -> Node | None:
         if node.op is ops.COPY:
-            source, destination, count = self.operands(node)
+            copy, (source, destination, count) = node.attribute(Copy), self.operands(node)
             first, step = self.offset(0), 1
-            if node.attr.cooperative:
+            if copy.cooperative:
                 first, step = self.offset(self.unit_pos()), self.target.units
             with self.count(first, count, step) as index:
-                item = self.load(node.attr.source, self.add(source, index))
-                self.store(node.attr.destination, self.add(destination, index), item)
+                item = self.load(copy.source, self.add(source, index))
+                self.store(copy.destination, self.add(destination, index), item)
         elif node.op in (ops.BARRIER_INIT, ops.BARRIER_WAIT):
-            if node.attr.kind == "cube_barrier":
+            if node.attribute(OnBarrier).channel.kind == "cube_barrier":
                 self.emit(ops.SYNC_CUBE)
         elif node.op not in (ops.BARRIER_ARRIVE, ops.PIPELINE):
             return self.copy(node)

@@ -5,6 +5,7 @@ unsigned. This must be the last pass: the mark holds only where the node now sta
 """
 
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import NoWrap
 from cubecl._compiler.ir.nodes import Program, walk
 from cubecl._compiler.passes.ranges import Ranges
 
@@ -15,4 +16,4 @@ def mark_no_wrap(program: Program) -> None:
     ranges = Ranges(program.target)
     for node in walk(program.body):
         if ranges.learn(node) and node.op in _WRAPPING and node.type in numbers.WORDS:
-            node.attr = True
+            node.attr = NoWrap()

@@ -1,6 +1,7 @@
 """Constant bounds on integers, which decide many index checks at compile time."""
 
 from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.nodes import Node
 from cubecl._compiler.ir.target import Target
 from cubecl.types import bool_
@@ -19,7 +20,7 @@ class Ranges:
 
     def __getitem__(self, node: Node) -> Bounds:
         if node.op is ops.CONST:
-            return node.attr, node.attr
+            return node.integer, node.integer
         return self._bounds.get(node) or numbers.limits(node.type)
 
     def learn(self, node: Node) -> bool:
@@ -32,10 +33,11 @@ class Ranges:
 
     def _unwrapped(self, node: Node) -> Bounds | None:
         op = node.op
-        if op is ops.BUILTIN and node.attr.startswith("unit_pos"):
-            return 0, self._target.cube_dim["xyz".index(node.attr[-1])] - 1
-        if op is ops.BUILTIN and node.attr == "plane_dim":
-            return 1, _WIDEST_PLANE
+        match node.attr:
+            case Builtin("unit_pos", int(axis)):
+                return 0, self._target.cube_dim[axis] - 1
+            case Builtin("plane_dim"):
+                return 1, _WIDEST_PLANE
         if op is ops.BUILTIN or op in _COUNTS:
             return 0, numbers.limits(node.type)[1]
         if op is ops.CAST:

@@ -18,7 +18,7 @@ def simplify(program: Program) -> None:
 
 def _identity(node: Node) -> Hashable:
     # By their text, 0.0 and -0.0 differ.
-    return (node.result, str(node.attr)) if node.op is ops.CONST else node
+    return (node.result, str(node.value)) if node.op is ops.CONST else node
 
 
 class Simplifier(Rewriter):
@@ -91,7 +91,7 @@ class Simplifier(Rewriter):
     def _construct(self, node: Node) -> Node | None:
         args, sources = self.operands(node), node.blocks
         if node.op is ops.IF and args[0].op is ops.CONST:
-            self.splice(sources[0 if args[0].attr else 1])
+            self.splice(sources[0 if args[0].value else 1])
             return None
         if node.op is ops.IF and not sources[0]:
             args, sources = [self.negate(args[0])], sources[::-1]

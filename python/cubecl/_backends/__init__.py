@@ -1,0 +1,32 @@
+"""A folder for each dialect, and `cpp` for what those that print C++ share.
+
+The folders have matching files: `__init__` (the `Backend`), `pipeline` (its passes, in order),
+`passes/` and `ops` (those that are its own), `spelling`, `declarations`, `printer`, `include/` and
+`toolchain`. Nothing outside them depends on which dialect it has.
+"""
+
+from typing import Literal, get_args
+
+from cubecl._backends.backend import Backend, Runnable
+from cubecl._backends.cpu import CPU
+from cubecl._backends.cuda import CUDA
+from cubecl._backends.hip import HIP
+from cubecl._backends.metal import METAL
+from cubecl.types._base import check_choice
+
+Dialect = Literal["cuda", "hip", "metal", "cpu"]
+DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
+RUNNABLE: tuple[Runnable, ...] = (CPU, CUDA)
+
+_BY_DIALECT = {backend.dialect: backend for backend in (CPU, CUDA, HIP, METAL)}
+
+
+def backend_of(dialect: str) -> Backend:
+    """Raises a `ValueError` that lists the dialects, unless this is one."""
+    check_choice("dialect", dialect, DIALECTS)
+    return _BY_DIALECT[dialect]
+
+
+def backend_on(device: int | None) -> Runnable:
+    """The backend that runs kernels on a CUDA device, or for `None` on the CPU."""
+    return CPU if device is None else CUDA

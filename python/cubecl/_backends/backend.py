@@ -1,0 +1,66 @@
+"""What the rest of the package asks of a backend.
+
+A launch from a warm cache uses a backend too, so each method imports only what it needs.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+if TYPE_CHECKING:
+    from cubecl import _core
+    from cubecl._backends.cpp.declarations import Declarations
+    from cubecl._compiler.ir.nodes import Program
+    from cubecl._compiler.ir.target import Target
+    from cubecl._compiler.passes.pipeline import Pass
+    from cubecl.cpp import KernelSource
+
+
+class Recipe(NamedTuple):
+    """C++ that is ready to compile. `memory` is a cube's stack on the CPU, or its shared memory."""
+
+    source: str
+    name: str
+    memory: int
+    cube_cost: int | None = None
+    on_fault: Callable[[tuple[int, ...]], BaseException] | None = None
+
+
+class Backend(ABC):
+    """Turns the frontend's IR into the text of one dialect."""
+
+    dialect: ClassVar[str]
+
+    def complete(self, target: Target) -> Target:
+        """A target, with what this backend knows about its devices filled in."""
+        return target
+
+    @abstractmethod
+    def passes(self, target: Target) -> list[Pass]:
+        """What turns the frontend's IR into what `emit` takes, in order."""
+
+    @abstractmethod
+    def emit(self, program: Program) -> KernelSource:
+        """The text of a program that the passes have run on, with upstream's parameter list."""
+
+    @abstractmethod
+    def declarations(self) -> Declarations:
+        """What prints a `Body`."""
+
+
+class Runnable(Backend):
+    """A backend whose kernels can be launched."""
+
+    @abstractmethod
+    def recipe(self, traced: Program, lowered: Program, dynamic_slots: int) -> Recipe:
+        """The text for our own launches, which pass that many slots of shapes and strides."""
+
+    @abstractmethod
+    def load(self, recipe: Recipe, device: int | None) -> _core.CpuKernel | _core.CudaKernel:
+        """Compile through the disk cache."""
+
+    @abstractmethod
+    def describe(self) -> list[tuple[str, str]]:
+        """Labelled facts about the toolchain and the devices, or why there are none."""

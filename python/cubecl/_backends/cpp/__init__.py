@@ -1,0 +1,1 @@
+"""What the backends that print C++ share. Each subclasses its spellings and printers."""

@@ -1,0 +1,66 @@
+"""The CPU: one thread runs a whole cube, as C++ for g++, clang or Zig."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cubecl import _core
+from cubecl._backends.backend import Recipe, Runnable
+from cubecl._compiler.ir.target import PLANE_DIM, Target
+
+if TYPE_CHECKING:
+    from cubecl._backends.cpp.declarations import Declarations
+    from cubecl._compiler.ir.nodes import Program
+    from cubecl._compiler.passes.pipeline import Pass
+    from cubecl.cpp import KernelSource
+
+
+class Cpu(Runnable):
+    dialect = "cpu"
+
+    def complete(self, target: Target) -> Target:
+        return target._replace(plane_dim=PLANE_DIM, wide_offsets=True)
+
+    def passes(self, target: Target) -> list[Pass]:
+        from cubecl._backends.cpu.pipeline import passes
+
+        return passes(target)
+
+    def emit(self, program: Program) -> KernelSource:
+        from cubecl._backends.cpu.printer import CpuPrinter
+
+        return CpuPrinter(program).source()
+
+    def declarations(self) -> Declarations:
+        from cubecl._backends.cpu.declarations import CpuDeclarations
+
+        return CpuDeclarations()
+
+    def recipe(self, traced: Program, lowered: Program, dynamic_slots: int) -> Recipe:
+        from cubecl._backends.cpu.passes.footprint import cube_cost, stack_bytes
+        from cubecl._backends.cpu.passes.sanitizer import describe_fault
+
+        memory, source = stack_bytes(lowered), self.emit(lowered)
+        on_fault = partial(describe_fault, lowered.name, lowered.target, lowered.faults)
+        cost = cube_cost(traced)
+        return Recipe(str(source), source.name, memory, cost, on_fault if lowered.faults else None)
+
+    def load(self, recipe: Recipe, device: int | None) -> _core.CpuKernel:
+        from cubecl._backends.cpu.toolchain import load_library
+
+        kernel = partial(
+            _core.CpuKernel,
+            cube_cost=recipe.cube_cost,
+            stack_bytes=recipe.memory,
+            on_fault=recipe.on_fault or AssertionError,  # Only a sanitized kernel reports faults.
+        )
+        return load_library(recipe.source, kernel)
+
+    def describe(self) -> list[tuple[str, str]]:
+        from cubecl._backends.cpu.toolchain import describe
+
+        return describe()
+
+
+CPU = Cpu()

@@ -1,0 +1,47 @@
+"""What the scheduler wants to know about a kernel."""
+
+from cubecl._backends.cpu.passes.unroll import constant_range
+from cubecl._compiler import limits
+from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.nodes import Block, Memory, Program
+from cubecl._errors import CompileError
+
+_ALIGNMENT = 64
+_FUNCTION_COST = 20
+_HIGHEST_COST = 1 << 40
+
+
+def cube_cost(program: Program) -> int | None:
+    """Roughly how many simple operations a cube of a traced program takes, if its loops tell."""
+    cost = _cost(program.body)
+    return None if cost is None else min(cost * program.target.units, _HIGHEST_COST)
+
+
+def _cost(block: Block) -> int | None:
+    total = 0
+    for node in block:
+        trips = 1
+        if node.op in ops.LOOPS:
+            if (counts := constant_range(node)) is None:
+                return None
+            trips = len(counts[:_HIGHEST_COST])
+        elif node.op in (ops.PRINT, ops.COPY):
+            return None
+        for inner in node.blocks:
+            if (cost := _cost(inner)) is None:
+                return None
+            total += trips * cost
+        total += _FUNCTION_COST if node.op.name in ops.FUNCTIONS else 1
+    return total
+
+
+def stack_bytes(program: Program) -> int:
+    """The stack that a lowered program's arrays take."""
+    memories = [resource for resource in program.resources() if isinstance(resource, Memory)]
+    total = sum(memory.size + max(memory.align or 0, _ALIGNMENT) for memory in memories)
+    if total > limits.CUBE_BYTES:
+        raise CompileError(
+            f"a cube of {program.name}() takes {total:,} bytes on the CPU, past the limit of "
+            f"{limits.CUBE_BYTES:,}: use smaller local arrays, or fewer units in a cube"
+        )
+    return total

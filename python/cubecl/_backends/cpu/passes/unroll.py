@@ -1,0 +1,70 @@
+"""Unrolls short loops.
+
+Without a barrier in it, that leaves the loop over units innermost, where it vectorizes. With one,
+as in a tree reduction, it gives each step constant bounds.
+"""
+
+from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.builder import const
+from cubecl._compiler.ir.nodes import Node, Program, walk
+from cubecl._compiler.passes.jumps import own_jumps
+from cubecl._compiler.passes.simplify import Simplifier
+
+_MOST_TRIPS = 32
+_MOST_NODES = 640
+_MOST_LOOPS = 4  # In a nest. Each failed attempt doubles the work on the loops inside.
+
+
+def unroll_short_loops(program: Program) -> None:
+    program.body = _Unroller(program.target).rewritten(program.body)
+
+
+def constant_range(loop: Node) -> range | None:
+    """The values of a loop's counter, if they are known."""
+    if loop.op is not ops.FOR or any(bound.op is not ops.CONST for bound in loop.args):
+        return None
+    start, stop, step = (bound.integer for bound in loop.args)
+    return range(start, stop, step) if step else range(0)
+
+
+class _Unroller(Simplifier):
+    def rewrite(self, node: Node) -> Node | None:
+        if node.op not in ops.LOOPS or sum(n.op in ops.LOOPS for n in walk([node])) > _MOST_LOOPS:
+            return super().rewrite(node)
+        # The attempt may fail, and must not move a declaration into a block that is then dropped.
+        self.untouched.clear()
+        with self.tentatively() as attempt:
+            is_unrolled = self._repeat(node)
+            contents = self.contents
+        if not is_unrolled:
+            return super().rewrite(node)
+        self.block += attempt
+        self.contents = contents
+        return None
+
+    def _repeat(self, loop: Node) -> bool:
+        """Emit a loop's trips one after the other, if it is found to end soon enough."""
+        counts = constant_range(Node(loop.op, self.operands(loop)))
+        if loop.op is ops.FOR and (counts is None or counts[_MOST_TRIPS:]):
+            return False
+        size = 0
+        for count in range(_MOST_TRIPS) if counts is None else counts:
+            if counts is not None:
+                self.mapping[loop] = const(loop.type, count)
+            start = len(self.block)
+            self.splice(loop.blocks[0])
+            is_last = len(self.block) > start and self.block[-1].op is ops.BREAK
+            if is_last:
+                self.block.pop()
+            trip = self.block[start:]
+            nodes = list(walk(trip))
+            size += len(nodes)
+            if (
+                size > _MOST_NODES
+                or any(node.op in (*ops.LOOPS, ops.RETURN) for node in nodes)
+                or any(own_jumps(trip, ops.BREAK, ops.CONTINUE))
+            ):
+                return False
+            if is_last:
+                return True
+        return counts is not None

@@ -1,0 +1,59 @@
+"""Splits the loads and stores of vectors into lanes, as the CPU vectorizes across units."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Lane, LaneAccess
+from cubecl._compiler.ir.builder import const
+from cubecl._compiler.ir.nodes import Memory, Node, Program, walk
+from cubecl._compiler.ir.rewriter import Rewriter
+
+
+def split_vectors(program: Program) -> None:
+    """Afterwards every array holds scalars."""
+    memories = [m for m in (*program.buffers, *program.resources()) if isinstance(m, Memory)]
+    if flat := {memory: _of_scalars(memory) for memory in memories if memory.width > 1}:
+        program.body = _Splitter(program, flat).rewritten(program.body)
+        program.buffers = [flat.get(buffer, buffer) for buffer in program.buffers]
+
+
+def _of_scalars(memory: Memory) -> Any:
+    twin = copy.copy(memory)
+    twin.length, twin.width = memory.length * memory.width, 1
+    return twin
+
+
+class _Splitter(Rewriter):
+    def __init__(self, program: Program, flat: Mapping[Memory, Memory]) -> None:
+        super().__init__(program.target)
+        self.flat = flat
+        # Lanes that nothing uses are not loaded, or the sanitizer would take them for read.
+        unused = {node for node in walk(program.body) if node.op is ops.LANE}
+        unused -= {arg for node in walk(program.body) for arg in node.args}
+        self.skipped = {(lane.args[0], lane.attribute(Lane).number) for lane in unused}
+
+    def rewrite(self, node: Node) -> Node | None:
+        if node.op is ops.VECTOR:
+            # Lanes are picked from this at once, so it is given no place in the program.
+            return Node(ops.VECTOR, self.operands(node), node.result, width=node.width)
+        if node.op is ops.STORE_LANE:
+            whole, lane = node.memory, node.attribute(LaneAccess).lane
+            offset, ok, value = self.operands(node)
+            self.store(self.flat[whole], self.add(self.mul(offset, whole.width), lane), value, ok)
+            return None
+        if node.op not in (ops.LOAD, ops.STORE) or node.memory.width == 1:
+            return self.copy(node)
+        memory, (offset, ok, *stored) = self.flat[node.memory], self.operands(node)
+        first = self.mul(offset, node.memory.width)
+        offsets = [self.add(first, lane) for lane in range(node.memory.width)]
+        if node.op is ops.LOAD:
+            lanes = [
+                const(node.type, 0) if (node, lane) in self.skipped else self.load(memory, at, ok)
+                for lane, at in enumerate(offsets)
+            ]
+            return Node(ops.VECTOR, lanes, node.result, width=node.width)
+        for at, value in zip(offsets, stored[0].args, strict=True):
+            self.store(memory, at, value, ok)
+        return None

@@ -1,0 +1,127 @@
+"""The CPU: a function that runs a range of cubes, and the entry point that calls it."""
+
+from cubecl._backends.cpp.arithmetic import RULES
+from cubecl._backends.cpp.printer import Printer
+from cubecl._backends.cpp.statements import INDENT
+from cubecl._backends.cpp.syntax import Expr, call, infix
+from cubecl._backends.cpu.declarations import CpuDeclarations
+from cubecl._backends.cpu.ops import Call
+from cubecl._compiler.ir.attributes import Builtin
+from cubecl._compiler.ir.nodes import Memory, Node, Program
+from cubecl.cpp.body import Body
+from cubecl.types import Type, bool_, u8
+
+_ENTRY = "cubecl_entry"
+_LAUNCH_PARAMETERS = {
+    "cube_count": "const uint32*",
+    "first_cube": "uint64",
+    "last_cube": "uint64",
+    "fault_record": "int64*",
+}
+
+
+class CpuPrinter(Printer):
+    """Prints a program that describes a whole cube, in forms that the C++ compiler vectorizes."""
+
+    declarations = CpuDeclarations()
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._launch = {name: self.names.claim(name) for name in _LAUNCH_PARAMETERS}
+        self._cube = self.names.claim("cube")
+        self._positions: dict[str, str] = {}
+
+    def definition(self) -> tuple[str, list[str]]:
+        with self.indented():
+            self.block(self.statements)
+        self.check_arguments()
+        name = self.names.claim(f"run_{self.program.name}")
+        cube, index = self._cube, self.cpp.type(self.target.index_type)
+        *cube_range, _ = self._launch.values()
+        cursor = call(f"{self.cpp.helper('CubeCursor')} {cube}", *cube_range)
+        instructions = [
+            *self.info_lines(),
+            *self.prologue,
+            f"for ({cursor}; {cube}.left != 0; {cube}.advance()) {{",
+            *(
+                f"{INDENT}const {index} {position} = {index}({cube}.{builtin[-1]});"
+                for builtin, position in self._positions.items()
+            ),
+            *self.lines,
+            "}",
+            "return 0;",
+        ]
+        # One thread runs the cube, so local arrays are like shared ones: aligned, and zeroed once.
+        memories = self.shared_memories("shared", "local")
+        body = Body(instructions, memories, const_arrays=self.const_arrays())
+
+        buffers = self.program.buffers
+        parameters = [self.buffer_parameter(buffer, restrict=True) for buffer in buffers]
+        arguments = [
+            f"static_cast<{self.item_name(buffer)}*>(buffers[{position}])"
+            for position, buffer in enumerate(buffers)
+        ]
+        if self.info.layout.has_info:
+            parameters.append("const info_st* __restrict__ info_ptr")
+            arguments.append("static_cast<const info_st*>(info)")
+        parameters += (f"{ty} {self._launch[role]}" for role, ty in _LAUNCH_PARAMETERS.items())
+        # Inlining would make g++ forget that the pointers are restricted.
+        kernel = self.function(f"__attribute__((noinline)) static int {name}", parameters, body)
+        return _ENTRY, [kernel, self._entry(name, arguments)]
+
+    def _entry(self, kernel: str, arguments: list[str]) -> str:
+        parameters = ["void* const* buffers", "const void* info"]
+        parameters += (f"{ty} {name}" for name, ty in _LAUNCH_PARAMETERS.items())
+        lines = [
+            f"return {kernel}(",
+            *(f"{INDENT}{argument}," for argument in arguments),
+            f"{INDENT}{', '.join(_LAUNCH_PARAMETERS)});",
+        ]
+        return self.function(f'extern "C" int {_ENTRY}', parameters, Body(lines))
+
+    def builtin(self, builtin: Builtin) -> Expr:
+        ty, name = self.target.index_type, builtin.name
+        if builtin.family == "cube_count":
+            count = f"{self._launch['cube_count']}[{builtin.axis}]"
+            return self.invariant(name, ty, call(self.cpp.type(ty), count))
+        if builtin.family != "cube_pos":
+            self.lack(name)
+        if name not in self._positions:
+            self._positions[name] = self.names.claim(name, outermost=True)
+        return Expr(self._positions[name])
+
+    def item(self, memory: Memory) -> Type:
+        return u8 if memory.scalar is bool_ and memory.width == 1 else super().item(memory)
+
+    def atomic_helper(self, memory: Memory, kind: str) -> str:
+        return f"atomic_{kind}" if memory.space == "global" else f"serial_{kind}"
+
+    def printf(self, *arguments: Expr | str) -> Expr:
+        return self.cpp.call("dprintf", "1", *arguments)
+
+    def op_and(self, node: Node, left: Expr, right: Expr) -> Expr:
+        if node.type is bool_:  # Short-circuiting would be a branch.
+            return infix(left, "&" if node.op.name == "and" else "|", right)
+        return RULES[node.op](self.cpp, node, left, right)
+
+    op_or = op_and
+
+    def op_call(self, node: Node, *operands: Expr) -> Expr | None:
+        # The operators `&` and `|` turn bools into ints.
+        exact = [
+            call("bool", operand)
+            if arg.type is bool_ and operand.operator in ("&", "|")
+            else operand
+            for arg, operand in zip(node.args, operands, strict=True)
+        ]
+        callee = node.attribute(Call)
+        result = self.cpp.call(callee.helper, *map(self.array, callee.memories), *exact)
+        if self.inlining.is_used(node):
+            return result
+        self.statement(result)
+        return None
+
+    def op_fault(self, node: Node, *words: Expr) -> None:
+        for position, word in enumerate(words):
+            self.line(f"{self._launch['fault_record']}[{position}] = {word};")
+        self.line("return 1;")

@@ -1,0 +1,33 @@
+"""Prints a kernel in HIP."""
+
+from typing import ClassVar
+
+from cubecl._backends.cpp.gpu import GpuPrinter, MatrixKind
+from cubecl._backends.hip.declarations import HipDeclarations
+from cubecl.types import bf16, f16, f32
+
+_MATRIX_KINDS = {(factor, f32, (16, 16, 16)) for factor in (f16, bf16)}
+
+
+class HipPrinter(GpuPrinter):
+    """The plane size, 32 or 64, depends on the architecture that the text is compiled for."""
+
+    declarations = HipDeclarations()
+    includes = ("hip_runtime",)
+    builtins: ClassVar = {
+        **GpuPrinter.builtins,
+        "plane_dim": "warpSize",
+        "plane_lane": "__lane_id()",
+    }
+    may_compute_matrices = True  # It depends on the architecture.
+
+    def parameters(self) -> list[str]:
+        info = ["const info_st* __restrict__ info_ptr"] if self.info.layout.has_info else []
+        return self.buffer_parameters() + info
+
+    def has_matrix_instruction(self, kind: MatrixKind) -> bool:
+        return kind in _MATRIX_KINDS
+
+    def fragment_type(self, *arguments: str) -> str:
+        units = [str(self.target.units)] if self.has_native_matrices else []
+        return super().fragment_type(*arguments, *units)

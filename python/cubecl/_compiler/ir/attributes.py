@@ -1,0 +1,166 @@
+"""The compile-time operands of nodes. Each operation declares the class of its attribute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias, dataclass_transform
+
+if TYPE_CHECKING:
+    from cubecl._compiler.ir.nodes import Channel, Fragment, Layout, Memory, Op
+    from cubecl._compiler.ir.numbers import Number
+
+Family: TypeAlias = Literal["unit_pos", "cube_pos", "cube_count", "plane_dim"]
+
+
+@dataclass_transform(frozen_default=True)
+class Attribute:
+    """Every subclass is a frozen dataclass, so two are equal only if their classes are."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+
+    def parts(self) -> Iterator[object]:
+        """The fields in order, with the items of a tuple in its place."""
+        for value in vars(self).values():
+            yield from value if isinstance(value, tuple) else (value,)
+
+
+class Constant(Attribute):
+    """A Python number that the node's type holds exactly."""
+
+    value: Number
+
+
+class Builtin(Attribute):
+    """A position or a size. The axis is 0, 1 or 2 for x, y or z; `plane_dim` has none."""
+
+    family: Family
+    axis: int | None = None
+
+    @property
+    def name(self) -> str:
+        """As in `unit_pos_x`."""
+        return self.family if self.axis is None else f"{self.family}_{'xyz'[self.axis]}"
+
+
+class OfScalar(Attribute):
+    """A position in `Program.scalars`."""
+
+    position: int
+
+
+class OfBuffer(Attribute):
+    """A position in `Program.buffers`."""
+
+    position: int
+
+
+class NoWrap(Attribute):
+    """Marks integer arithmetic that has been proved not to wrap, where it now stands."""
+
+
+class Lane(Attribute):
+    """A lane of a vector."""
+
+    number: int
+
+
+class InMemory(Attribute):
+    """The base of the attributes of operations that read or write one memory."""
+
+    memory: Memory
+
+
+class Access(InMemory):
+    """A load or store of a whole item."""
+
+
+class LaneAccess(InMemory):
+    """A store to one lane of a vector."""
+
+    lane: int
+
+
+class Atomic(InMemory):
+    """An atomic operation. `kind` is a key of `ops.ATOMIC_OPERANDS`."""
+
+    kind: str
+
+
+class Format(Attribute):
+    """The texts before, between and after the operands of a `print`."""
+
+    texts: tuple[str, ...]
+
+
+class Label(Attribute):
+    """Ties a `leave` to its `scope`. Each label equals only itself."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+
+class Schedule(Attribute):
+    """The base of the marks by which a backend says how the units run a branch or a loop."""
+
+
+class Reduction(Attribute):
+    """What combines the lanes of a plane."""
+
+    op: Op
+
+
+class Scan(Attribute):
+    """What combines the lower lanes of a plane, and whether a lane's own value is among them."""
+
+    op: Op
+    is_inclusive: bool
+
+
+class Fill(Attribute):
+    """The fragment whose elements are set."""
+
+    fragment: Fragment
+
+
+class Transfer(InMemory):
+    """A fragment's load or store."""
+
+    fragment: Fragment
+    layout: Layout
+
+
+class Product(Attribute):
+    """The fragments of d = a @ b + c."""
+
+    a: Fragment
+    b: Fragment
+    c: Fragment
+    d: Fragment
+
+    @property
+    def fragments(self) -> tuple[Fragment, Fragment, Fragment, Fragment]:
+        return self.a, self.b, self.c, self.d
+
+
+class Copy(Attribute):
+    """An asynchronous copy. In a cooperative one, the cube shares the work."""
+
+    channel: Channel
+    source: Memory
+    destination: Memory
+    cooperative: bool
+
+
+class OnBarrier(Attribute):
+    """The barrier that is initialized, arrived at or waited on."""
+
+    channel: Channel
+
+
+class PipelineStep(Attribute):
+    """The step is "producer_acquire", "producer_commit", "consumer_wait" or "consumer_release"."""
+
+    channel: Channel
+    step: str

@@ -1,0 +1,11 @@
+"""What a launch checks its arguments against."""
+
+from typing import NamedTuple
+
+
+class Usage(NamedTuple):
+    """What a kernel demands of each of its buffers."""
+
+    written: list[bool]
+    ranks: list[int | None]
+    min_ranks: list[int]
