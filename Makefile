@@ -17,7 +17,7 @@ export CARGO_TARGET_DIR ?= $(CURDIR)/target
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lint-python lint-rust oracle test-toolchains test-interop test-install
-.PHONY: test-gpu device bench public-api
+.PHONY: test-programs test-gpu device bench public-api
 # pip must not run twice at once in one environment.
 .NOTPARALLEL:
 
@@ -50,6 +50,9 @@ oracle: $(VENV)/cubecl.done $(VENV)/group-test.done
 
 test-toolchains: $(VENV)/cubecl.done $(VENV)/group-test.done
 	$(BIN)/python $(PYTEST) tests/toolchains $(ARGS)
+
+test-programs: $(VENV)/cubecl.done $(VENV)/group-test.done
+	$(BIN)/python -m tests.programs --all-compilers --jobs 0 $(ARGS)
 
 test-interop: $(PEERS)/cubecl.done
 	$(PEERS)/bin/python -m pytest -q tests/interop $(ARGS)

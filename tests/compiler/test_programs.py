@@ -1,69 +1,105 @@
-"""Random programs, compiled with and without the optimizing passes, against plain evaluation.
+"""A few random programs against the reference evaluator, and that their runner finds faults.
 
-CUBECL_TEST_PROGRAMS=2000 makes it a long run.
+`make test-programs` runs hundreds.
 """
 
 import os
-import runpy
-from functools import partial
-from unittest import mock
+import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
-from hypothesis import Phase, assume, given, note, settings
-from hypothesis import strategies as st
+import pytest
 
-from cubecl import sanitize
-from cubecl._compiler.ir.target import Target
-from cubecl._runtime import variants
 from tests.support import reference
 from tests.support.random_programs import generate
+from tests.support.reducer import reduce
 
-PROGRAMS = int(os.environ.get("CUBECL_TEST_PROGRAMS", "8"))
-LAUNCHES = 3
+ROOT = Path(__file__).parents[2]
 
-
-def evaluate(program):
-    """The arguments as each launch must leave them, by their seed."""
-    outcomes = {}
-    for seed in range(LAUNCHES):
-        arguments = program.arguments(seed)
-        try:
-            reference.run(
-                program.source, program.cube_count, program.cube_dim, arguments, program.index_bits
-            )
-        except reference.Unsuitable:
-            continue
-        outcomes[seed] = arguments
-    return outcomes
+# Linked beside a kernel whose entry was renamed, this runs a statement before it.
+PLANTED = """
+#undef cubecl_entry
+typedef unsigned long long count;
+extern "C" int real_entry(char**, void*, void*, count, count, void*);
+extern "C" int cubecl_entry(char** buffers, void* a, void* b, count first, count last, void* c) {
+    %s;
+    return real_entry(buffers, a, b, first, last, c);
+}
+"""
 
 
-def check(program, outcomes, path, optimize):
-    path.write_text(program.source)
-    kernel = runpy.run_path(str(path))["kernel"]
-    launch = kernel.launch if program.checked else kernel.launch_unchecked
-    target = mock.Mock(side_effect=partial(Target, optimize=optimize))
-    for seed, expected in outcomes.items():
-        arguments = program.arguments(seed)
-        with mock.patch.object(variants, "Target", target):
-            launch(program.cube_count, program.cube_dim, *arguments)
-        target.assert_called()
-        for position, pair in enumerate(zip(arguments, expected, strict=True)):
-            where = f"argument {position} of launch {seed}, with {optimize=}"
-            np.testing.assert_array_equal(*pair, err_msg=where)
+def python(*arguments, **environment):
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | environment
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-# Shrinking would compile each of its hundreds of attempts.
-@settings(max_examples=PROGRAMS, phases=[Phase.generate])
-@given(st.randoms(use_true_random=True))
-def test_a_random_program_means_what_plain_evaluation_gives(tmp_path_factory, random):
-    program = generate(random)
-    note(f"{program.source}\n{program._replace(source='...')}")
-    outcomes = evaluate(program)
-    assume(outcomes)
-    path = tmp_path_factory.mktemp("program") / "program.py"
-    for optimize in (True, False):
-        check(program, outcomes, path, optimize)
-    if not program.checked:
-        # Every index has a guard, so the sanitizer has nothing to find.
-        with sanitize():
-            check(program, outcomes, path, optimize=True)
+def faulty_compiler(folder, statement):
+    path = folder / "planted.cpp"
+    path.write_text(PLANTED % statement)
+    return f"{os.environ.get('CXX', 'c++')} -Dcubecl_entry=real_entry {shlex.quote(str(path))}"
+
+
+def test_random_programs_mean_what_plain_evaluation_gives():
+    done = python("-m", "tests.programs", "--seeds", "0:8")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "8 of 8 programs matched" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("statement", "report"),
+    [
+        ("buffers[0][-1] = buffers[0][-1] + 1", "crash"),
+        ("for (volatile int spin = 1; spin;) {}", "hang"),
+        ("does not compile", "ToolchainError"),
+    ],
+)
+def test_the_runner_names_a_failed_seed_and_goes_on(tmp_path, statement, report):
+    compiler = faulty_compiler(tmp_path, statement)
+    seconds = 1 if report == "hang" else 20
+    done = python("-m", "tests.programs", "--seeds", "0,1", "--timeout", seconds, CXX=compiler)
+    assert done.returncode == 1
+    assert done.stdout.count(f": {report} (") == 2
+    assert "failed: --seeds 0,1\n0 of 2 programs matched" in done.stdout
+
+
+def test_a_mismatch_is_written_as_a_script_that_reproduces_it(tmp_path):
+    compiler, script = faulty_compiler(tmp_path, "--last"), tmp_path / "fault.py"
+    done = python("-m", "tests.programs", "--seeds", "0", "--write", script, CXX=compiler)
+    assert "seed 0: mismatch" in done.stdout
+    assert "Mismatch: after launch 0" in python(script, CXX=compiler).stderr
+    assert python(script).returncode == 0
+
+
+def test_the_reducer_keeps_only_what_the_failure_needs():
+    program, launches = generate(0)
+    header = program.source[program.source.index("def kernel") :].partition("\n")[0]
+    body = """
+    v = m + 1
+    sync_cube()  # needed
+    if m > 0:
+        v += 2
+        v *= 3
+    else:
+        v = m
+    return
+"""
+    program = program._replace(source=header + body)
+    smaller, _ = reduce(program, launches, lambda candidate, _: "v *= 3" in candidate.source)
+    kept = [line.strip() for line in smaller.source.splitlines()[1:]]
+    assert kept == ["v = m + 1", "sync_cube()  # needed", "if m > 0:", "v *= 3"]
+
+
+def test_the_evaluator_joins_the_units_that_are_in_one_trip_of_a_loop():
+    source = """
+def kernel(out: Array[i32]):
+    for k in range(3):
+        if UNIT_POS == k: continue
+        if UNIT_POS == 3 and k == 1: break
+        out[UNIT_POS] = out[UNIT_POS] * 10 + plane_sum(i32(1))
+    out[UNIT_POS] = out[UNIT_POS] * 10 + plane_sum(i32(1))
+"""
+    out = np.zeros(4, np.int32)
+    reference.run(source, (1, 1, 1), (4, 1, 1), [out], 32)
+    assert out.tolist() == [224, 324, 324, 34]

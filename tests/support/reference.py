@@ -9,208 +9,164 @@ import functools
 import itertools
 import math
 import operator
+import re
+from types import FunctionType
 
 import numpy as np
 
+from tests.support.reference_values import (
+    ISIZE,
+    TYPES,
+    Array,
+    Atomics,
+    Vector,
+    common,
+    maximum,
+    minimum,
+    plain,
+)
+
 PLANE_DIM = 32
-_MOST_TRIPS = 400
+# Of all the loops of a launch.
+_MOST_TRIPS = 8000
 
 
 class Unsuitable(Exception):
     """The program loops for too long on these arguments."""
 
 
-class Type:
-    """A number type. Calling it casts. `rank` orders the types that can be mixed."""
-
-    def __init__(self, dtype, rank):
-        self.dtype, self.rank = np.dtype(dtype), rank
-        self.is_float = self.dtype.kind == "f"
-        if not self.is_float:
-            self.low, self.high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-
-    def __call__(self, value):
-        if isinstance(value, Number):
-            if value.type is self:
-                return value
-            value = value.type.dtype.type(value.value) if self.is_float else value.value
-        if self.is_float:
-            return Number(self, float(self.dtype.type(value)))
-        if isinstance(value, float):
-            value = 0 if math.isnan(value) else int(max(self.low, min(self.high, value)))
-        return Number(self, (value - self.low & self.high - self.low) + self.low)
-
-
-class Number:
-    __slots__ = ("type", "value")
-
-    def __init__(self, ty, value):
-        self.type, self.value = ty, value
-
-    def __bool__(self):
-        return self.value != 0
-
-    def __neg__(self):
-        return self.type(-self.value)
-
-    def __abs__(self):
-        return self.type(abs(self.value))
-
-    def __invert__(self):
-        return self.type(~self.value)
-
-
-def _plain(value):
-    return value.value if isinstance(value, Number) else value
-
-
-def _common(*values):
-    return max((v.type for v in values if isinstance(v, Number)), key=lambda ty: ty.rank)
-
-
-def _arithmetic(exact):
-    def apply(left, right):
-        ty = _common(left, right)
-        return ty(exact(ty(left).value, ty(right).value))
-
-    return apply
-
-
-def _comparison(holds):
-    def apply(left, right):
-        if (ty := _common(left, right)).is_float:
-            left, right = ty(left), ty(right)
-        return holds(_plain(left), _plain(right))
-
-    return apply
-
-
-def _extremum(pick):
-    return _arithmetic(lambda a, b: math.nan if a != a or b != b else pick(a, b))
-
-
-for _name, _exact in {
-    **{
-        name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "and", "or", "xor")
-    },
-    "floordiv": lambda a, b: a // b if b else 0,
-    "mod": lambda a, b: a % b if b else 0,
-    "lshift": lambda a, n: a << (n if 0 <= n < 64 else 64),
-    "rshift": lambda a, n: a >> (n if 0 <= n < 64 else 64),
-}.items():
-    setattr(Number, f"__{_name}__", _arithmetic(_exact))
-    setattr(Number, f"__r{_name}__", _arithmetic(lambda b, a, exact=_exact: exact(a, b)))
-for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    setattr(Number, f"__{_name}__", _comparison(getattr(operator, _name)))
-
-_FIXED = {"i8": "i1", "u8": "u1", "i16": "i2", "u16": "u2", "i32": "i4", "u32": "u4"}
-TYPES = {name: Type(code, int(code[1])) for name, code in _FIXED.items()}
-TYPES |= {"i64": Type("i8", 8), "u64": Type("u8", 8), "f32": Type("f4", 9), "f64": Type("f8", 10)}
-_ISIZE = {32: Type("i4", 6), 64: Type("i8", 6)}
-_minimum, _maximum = _extremum(min), _extremum(max)
-
-
-class Array:
-    """Checked access to a NumPy array, of any rank."""
-
-    def __init__(self, data):
-        self.data = data
-        self.type = next(ty for ty in TYPES.values() if ty.dtype == data.dtype)
-
-    def _locate(self, key):
-        indices = tuple(map(_plain, key if isinstance(key, tuple) else (key,)))
-        is_inside = all(0 <= i < n for i, n in zip(indices, self.data.shape, strict=True))
-        return indices if is_inside else None
-
-    def __getitem__(self, key):
-        if isinstance(key, slice):
-            start = 0 if key.start is None else _plain(key.start)
-            stop = len(self.data) if key.stop is None else _plain(key.stop)
-            return Array(self.data[start:stop] if min(start, stop) >= 0 else self.data[:0])
-        at = self._locate(key)
-        return self.type(0 if at is None else self.data[at].item())
-
-    def __setitem__(self, key, value):
-        if (at := self._locate(key)) is not None:
-            self.data[at] = self.type(value).value
-
-
-class Atomics:
-    def __init__(self, data, key=None):
-        self.data, self.key = data, key
-
-    def __getitem__(self, key):
-        return Atomics(self.data, key)
-
-    def fetch_add(self, value):
-        old = Array(self.data)[self.key]
-        Array(self.data)[self.key] = old + value
-        return old
-
-
 def _range(*bounds):
-    ty = _common(*bounds, TYPES["i32"](0))
-    values = list(map(_plain, bounds))
+    values = list(map(plain, bounds))
     counts = range(*values) if values[2:] != [0] else range(0)
-    if counts[_MOST_TRIPS:]:
-        raise Unsuitable
-    return map(ty, counts)
+    return map(common(*bounds, TYPES["i32"](0)), counts)
 
 
-def _trips():
-    yield from range(_MOST_TRIPS)
-    raise Unsuitable
+def _reduction(combine):
+    return lambda lanes, size: [functools.reduce(combine, (v for (v,) in lanes.values()))] * size
 
 
-def _total(combine, lanes):
-    return functools.reduce(combine, lanes.values())
+def _scan(combine, identity, is_inclusive):
+    def scan(lanes, size):
+        results, total = {}, None
+        for lane, (value,) in lanes.items():
+            before = value.type(identity) if total is None else total
+            total = combine(before, value)
+            results[lane] = total if is_inclusive else before
+        return results
+
+    return scan
 
 
-def _below(lanes, lane, value):
-    return sum((v for other, v in lanes.items() if other < lane), value.type(0))
+def _ballot(lanes, size):
+    bits = sum(1 << lane for lane, (vote,) in lanes.items() if vote)
+    return [Vector[TYPES["u32"], 4](bits, 0, 0, 0)] * size
 
 
-# Each gives one lane's result, from every running lane's value and that lane's own arguments.
+def _shuffle(move=None):
+    """What comes from a unit that takes no part is None, so that any use of it raises."""
+
+    def source(lane, operand, size):
+        if move is None:
+            return operand % PLANE_DIM
+        return move(lane, operand) if 0 <= move(lane, operand) < size else lane
+
+    return lambda lanes, size: {
+        lane: lanes.get(source(lane, plain(operand), size), [None])[0]
+        for lane, (_, operand) in lanes.items()
+    }
+
+
+# Each gives the results by lane, from the arguments by lane and the number of units in the plane.
 _PLANE = {
-    "plane_sum": lambda lanes, lane, v: _total(operator.add, lanes),
-    "plane_prod": lambda lanes, lane, v: _total(operator.mul, lanes),
-    "plane_min": lambda lanes, lane, v: _total(_minimum, lanes),
-    "plane_max": lambda lanes, lane, v: _total(_maximum, lanes),
-    "plane_exclusive_sum": _below,
-    "plane_inclusive_sum": lambda lanes, lane, v: _below(lanes, lane, v) + v,
-    "plane_all": lambda lanes, lane, v: all(lanes.values()),
-    "plane_any": lambda lanes, lane, v: any(lanes.values()),
-    "plane_elect": lambda lanes, lane: lane == min(lanes),
-    "plane_broadcast": lambda lanes, lane, v, source: lanes[source],
-    "plane_shuffle_xor": lambda lanes, lane, v, mask: lanes.get(lane ^ _plain(mask), v),
-    "plane_shuffle_up": lambda lanes, lane, v, delta: lanes.get(lane - _plain(delta), v),
-    "plane_shuffle_down": lambda lanes, lane, v, delta: lanes.get(lane + _plain(delta), v),
+    "sync_plane": lambda lanes, size: [None] * size,
+    "plane_sum": _reduction(operator.add),
+    "plane_prod": _reduction(operator.mul),
+    "plane_min": _reduction(minimum),
+    "plane_max": _reduction(maximum),
+    "plane_all": _reduction(operator.and_),
+    "plane_any": _reduction(operator.or_),
+    "plane_inclusive_sum": _scan(operator.add, 0, True),
+    "plane_exclusive_sum": _scan(operator.add, 0, False),
+    "plane_inclusive_prod": _scan(operator.mul, 1, True),
+    "plane_exclusive_prod": _scan(operator.mul, 1, False),
+    "plane_ballot": _ballot,
+    "plane_elect": lambda lanes, size: {lane: lane == min(lanes) for lane in lanes},
+    "plane_broadcast": _shuffle(),
+    "plane_shuffle": _shuffle(),
+    "plane_shuffle_xor": _shuffle(operator.xor),
+    "plane_shuffle_up": _shuffle(operator.sub),
+    "plane_shuffle_down": _shuffle(operator.add),
 }
 
 
+def _load(name):
+    return ast.Name(name, ast.Load())
+
+
+def _call(name, *arguments):
+    return ast.Call(_load(name), list(arguments), [])
+
+
+def _as_load(target):
+    if isinstance(target, ast.Name):
+        return _load(target.id)
+    return ast.Subscript(target.value, target.slice, ast.Load())
+
+
 class _AsGenerators(ast.NodeTransformer):
-    """Makes each function a generator, which yields where the unit waits for others."""
+    """Makes each function a generator, which yields where the unit waits for others.
+
+    It yields its place, the operation and the arguments. A place has the line of each call and
+    loop that the unit is in, with the loop's trip, so places sort in the order of execution.
+    """
 
     def __init__(self, functions):
-        self.functions = functions
+        self.functions, self.loops = functions, []
+
+    def place(self, node):
+        parts = [part for line in self.loops for part in (ast.Constant(line), _load(f"_{line}"))]
+        parts += [ast.Constant(node.lineno), ast.Constant(node.col_offset)]
+        return ast.Tuple([ast.Starred(_load("_place"), ast.Load()), *parts], ast.Load())
 
     def visit_FunctionDef(self, node):
         node.decorator_list = []
-        for parameter in node.args.args:
-            parameter.annotation = None
+        node.args.args = [ast.arg("_place"), *(ast.arg(p.arg) for p in node.args.args)]
         self.generic_visit(node).body.insert(0, ast.parse("yield from ()").body[0])
         return node
 
     def visit_While(self, node):
-        self.generic_visit(node)
-        node.body.insert(0, ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], []))
-        trips = ast.Call(ast.Name("trips", ast.Load()), [], [])
-        return ast.For(ast.Name("_", ast.Store()), trips, node.body, [])
+        body = [ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], []), *node.body]
+        loop = ast.For(ast.Name("_", ast.Store()), _call("forever"), body, [])
+        return self.visit(ast.copy_location(loop, node))
+
+    def visit_For(self, node):
+        items = self.visit(node.iter)
+        self.loops.append(node.lineno)
+        body = [self.visit(statement) for statement in node.body]
+        trip = ast.Name(f"_{self.loops.pop()}", ast.Store())
+        return ast.For(ast.Tuple([trip, node.target], ast.Store()), _call("trips", items), body, [])
+
+    def assignment(self, target, value):
+        """`x[i] = v` becomes `x = x.with_item(i, v)`, as vectors are values."""
+        while isinstance(target, ast.Subscript):
+            method = ast.Attribute(target.value, "with_item", ast.Load())
+            value, target = ast.Call(method, [target.slice, value], []), target.value
+        if isinstance(target, ast.Name):
+            target = ast.Name(target.id, ast.Store())
+        return ast.Assign([target], value)
 
     def visit_Assign(self, node):
-        if node.type_comment:
-            node.value = ast.Call(ast.Name(node.type_comment, ast.Load()), [node.value], [])
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        value = _call(node.type_comment, node.value) if node.type_comment else node.value
+        return self.assignment(node.targets[0], value)
+
+    def visit_AugAssign(self, node):
+        self.generic_visit(node)
+        return self.assignment(node.target, ast.BinOp(_as_load(node.target), node.op, node.value))
+
+    def visit_Attribute(self, node):
+        self.generic_visit(node)
+        return _call("shape", node.value) if node.attr == "shape" else node
 
     def visit_Call(self, node):
         self.generic_visit(node)
@@ -221,9 +177,11 @@ class _AsGenerators(ast.NodeTransformer):
         if name == "shared_array":
             node.args.append(ast.Constant(node.lineno))
         if name == "sync_cube" or name in _PLANE:
-            site = ast.Constant((name, node.lineno, node.col_offset))
-            return ast.Yield(ast.Tuple([site, *node.args], ast.Load()))
-        return ast.YieldFrom(node) if name in self.functions else node
+            parts = [self.place(node), ast.Constant(name), *node.args]
+            return ast.Yield(ast.Tuple(parts, ast.Load()))
+        if name in self.functions:
+            return ast.YieldFrom(_call(name, self.place(node), *node.args))
+        return node
 
 
 def _positions(cube_count, cube_dim, cube, unit):
@@ -250,8 +208,24 @@ def _points(extents):
     return [point[::-1] for point in itertools.product(*map(range, extents[::-1]))]
 
 
+@functools.lru_cache(1)
+def _cubes(cube_count, cube_dim, index_bits):
+    """The built-in positions of each unit of each cube."""
+    isize = functools.cache(ISIZE[index_bits])
+    return [
+        [
+            {name: isize(v) for name, v in _positions(cube_count, cube_dim, cube, unit).items()}
+            for unit in _points(cube_dim)
+        ]
+        for cube in _points(cube_count)
+    ]
+
+
 def _run_cube(units):
-    """Advance each plane as far as it can go, and then all of them past their barrier."""
+    """Advance each plane as far as it can go, and then all of them past their barrier.
+
+    In a plane, the units that are furthest behind go first, and those at one place go together.
+    """
     waiting = {}
 
     def resume(unit, answer):
@@ -260,62 +234,98 @@ def _run_cube(units):
         except StopIteration:
             waiting.pop(unit, None)
 
-    def only_site(group):
-        (site,) = {waiting[unit][0] for unit in group}
-        return site[0]
-
     released = range(len(units))
     while released:
         for unit in released:
             resume(unit, None)
         for first in range(0, len(units), PLANE_DIM):
-            while plane := [unit for unit in range(first, first + PLANE_DIM) if unit in waiting]:
-                if (name := only_site(plane)) == "sync_cube":
+            size = min(PLANE_DIM, len(units) - first)
+            while plane := {i: waiting[first + i] for i in range(size) if first + i in waiting}:
+                place, name = min(state[:2] for state in plane.values())
+                lanes = {lane: state[2:] for lane, state in plane.items() if state[0] == place}
+                assert not name.startswith("sync") or len(lanes) == len(plane)
+                if name == "sync_cube":
                     break
-                arguments = {unit - first: waiting[unit][1:] for unit in plane}
-                lanes = {lane: next(iter(own), None) for lane, own in arguments.items()}
-                for lane, own in arguments.items():
-                    resume(first + lane, _PLANE[name](lanes, lane, *own))
-        released = list(waiting)
-        assert not released or only_site(released) == "sync_cube"
+                results = _PLANE[name](lanes, size)
+                for lane in lanes:
+                    resume(first + lane, results[lane])
+        released = sorted(waiting)
+        assert len({state[0] for state in waiting.values()}) <= 1
 
 
 def _argument(annotation, value):
     if annotation in TYPES:
         return TYPES[annotation](value)
-    return Atomics(value) if "Atomic" in annotation else Array(value)
+    scalar, width = re.search(r"(\w+)(?:, (\d+))?]", annotation).groups()
+    if width:
+        return Array(value.reshape(-1, int(width)), Vector[TYPES[scalar], int(width)])
+    return (Atomics if "Atomic" in annotation else Array)(value, TYPES[scalar])
+
+
+class _Atomic:
+    """`Atomic[T]`, as the type of a shared array."""
+
+    def __init__(self, scalar):
+        self.scalar = scalar
+
+    def __class_getitem__(cls, scalar):
+        return cls(scalar)
+
+
+@functools.lru_cache(1)
+def _compile(source):
+    """The code of each function, and the annotations of the last."""
+    tree = ast.parse(source, type_comments=True)
+    tree.body = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    annotations = [ast.unparse(parameter.annotation) for parameter in tree.body[-1].args.args]
+    names = [node.name for node in tree.body]
+    tree, functions = _AsGenerators(names).visit(tree), {}
+    exec(compile(ast.fix_missing_locations(tree), "<reference>", "exec"), functions)
+    return {name: functions[name].__code__ for name in names}, annotations
 
 
 def run(source, cube_count, cube_dim, arguments, index_bits):
     """Launch the last function of `source`, on NumPy arrays and Python numbers."""
-    tree = ast.parse(source, type_comments=True)
-    tree.body = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    kernel = tree.body[-1]
-    annotations = [ast.unparse(parameter.annotation) for parameter in kernel.args.args]
+    functions, annotations = _compile(source)
     values = list(itertools.starmap(_argument, zip(annotations, arguments, strict=True)))
-    tree = _AsGenerators({node.name for node in tree.body}).visit(tree)
-    code = compile(ast.fix_missing_locations(tree), "<reference>", "exec")
+    isize, shared, clock = ISIZE[index_bits], {}, itertools.count()
 
-    isize, shared = _ISIZE[index_bits], {}
+    def trips(items):
+        for trip in enumerate(items):
+            if next(clock) > _MOST_TRIPS:
+                raise Unsuitable
+            yield trip
+
+    def shared_array(ty, shape, line):
+        if line not in shared and isinstance(ty, _Atomic):
+            shared[line] = Atomics(Array.full(ty.scalar, shape, 1).data, ty.scalar)
+        elif line not in shared:
+            shared[line] = Array.full(ty, shape, 1)
+        return shared[line]
+
     language = TYPES | {
         "isize": isize,
+        "Vector": Vector,
+        "Atomic": _Atomic,
         "range": _range,
         "python_range": range,
-        "trips": _trips,
-        "len": lambda array: isize(len(array.data)),
-        "min": _minimum,
-        "max": _maximum,
-        "local_array": lambda ty, shape: Array(np.zeros(shape, ty.dtype)),
-        "const_array": lambda ty, items: Array(np.array(items, ty.dtype)),
-        "shared_array": lambda ty, n, line: shared.setdefault(line, Array(np.ones(n, ty.dtype))),
+        "forever": itertools.count,
+        "trips": trips,
+        "len": lambda array: isize(array.shape[0]),
+        "shape": lambda array: tuple(map(isize, array.shape)),
+        "min": minimum,
+        "max": maximum,
+        "local_array": lambda ty, shape: Array.full(ty, shape, 0),
+        "const_array": lambda ty, items: Array(np.array(items, ty.dtype), ty),
+        "shared_array": shared_array,
     }
     with np.errstate(all="ignore"):
-        for cube in _points(cube_count):
+        for cube in _cubes(cube_count, cube_dim, index_bits):
             shared.clear()
             units = []
-            for unit in _points(cube_dim):
-                positions = _positions(cube_count, cube_dim, cube, unit)
-                names = language | {name: isize(value) for name, value in positions.items()}
-                exec(code, names)
-                units.append(names[kernel.name](*values))
+            for positions in cube:
+                names = language | positions
+                for name, code in functions.items():
+                    names[name] = kernel = FunctionType(code, names)
+                units.append(kernel((), *values))
             _run_cube(units)

@@ -1,0 +1,121 @@
+"""The arguments of a random kernel. Each launch has one of three moods."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tests.support.launch_check import Memory
+from tests.support.reference_values import DTYPES
+
+# Arrays have room to spare; or end at or just before the last unit; or have any length.
+ROOMY, TIGHT, WILD = MOODS = range(3)
+
+
+class Buffer(NamedTuple):
+    """An array or a tensor among a kernel's parameters."""
+
+    name: str
+    type: str
+    lanes: int = 0
+    is_written: bool = False
+    is_atomic: bool = False
+    # About how many items it has for each unit, unless it has a `length` of its own.
+    reach: int = 1
+    length: int = 0
+    # A tensor's extents are about what these indices need.
+    axes: tuple = ()
+    is_zeroed: bool = False
+
+    @property
+    def annotation(self):
+        item = f"Vector[{self.type}, {self.lanes}]" if self.lanes else self.type
+        item = f"Atomic[{item}]" if self.is_atomic else item
+        return f"{'Tensor' if self.axes else 'Array'}[{item}]"
+
+
+def arguments(buffers, cube_count, cube_dim, mood, seed):
+    """A number or a `Memory` for each parameter, by name."""
+    rng = np.random.default_rng(seed)
+    grid = [count * dim for count, dim in zip(cube_count, cube_dim, strict=True)]
+    units = math.prod(grid)
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    def below(end):
+        return int(rng.integers(end))
+
+    def near(*ends):
+        end = pick(*ends)
+        return end - int(math.copysign(below(50), end))
+
+    def extent(needed, spare):
+        if mood == ROOMY:
+            return needed + spare
+        if mood == TIGHT:
+            return max(1, needed - pick(0, 0, 1, 3))
+        return pick(needed, needed + 9, 3 * needed + 4, below(needed + 1), below(needed + 1))
+
+    scalars = {
+        "edge": near(2**31 - 1, -(2**31)),
+        "n": extent(units, 0),
+        "m": below(9) - 3 if mood == WILD else 1 + below(5),
+        "d": pick(16, 32, 64, 128, cube_dim[0], grid[0], 1 + below(8), 1 + below(100)),
+        "wide": near(2**63 - 1, -(2**63), 2**60 + 20, 2**32 + 20, -(2**31) - 20, 25),
+        "w": near(2**32 - 1, 2**31 + 20, 50),
+    }
+    counts = {f"ABSOLUTE_POS_{axis}": count for axis, count in zip("XYZ", grid, strict=True)}
+    counts |= {"ABSOLUTE_POS": units, "UNIT_POS": math.prod(cube_dim)}
+    counts["CUBE_POS"] = math.prod(cube_count)
+
+    def needed(index):
+        position, *division = index.split()
+        if not division:
+            return counts[position]
+        by = scalars.get(division[1]) or int(division[1])
+        return by if division[0] == "%" else -(-counts[position] // by)
+
+    def memory(buffer):
+        if buffer.axes:
+            shape = [extent(needed(index), pick(0, 1, 2)) for index in buffer.axes]
+            strides = _strides(rng, shape, may_repeat=not buffer.is_written)
+        else:
+            reach = buffer.reach if mood == ROOMY or buffer.is_written else pick(1, buffer.reach)
+            length = buffer.length or extent(reach * units, 40 + below(9))
+            shape, strides = [length * (buffer.lanes or 1)], [1]
+        span = all(shape) * (1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)))
+        return Memory(_items(rng, buffer, span, mood), shape, strides)
+
+    return {buffer.name: memory(buffer) for buffer in buffers} | scalars
+
+
+def _strides(rng, shape, may_repeat):
+    """Rows first or in another order, with gaps between rows or between items, or broadcast."""
+    order = range(len(shape))[::-1] if rng.random() < 0.6 else rng.permutation(len(shape))
+    strides, stride = [0] * len(shape), int(rng.choice([1, 1, 1, 1, 2, 3]))
+    for axis in order:
+        if not (may_repeat and rng.random() < 0.08):
+            strides[axis] = stride
+            stride = stride * max(shape[axis], 1) + int(rng.choice([0, 0, 3]))
+    return strides
+
+
+def _items(rng, buffer, count, mood):
+    dtype = DTYPES[buffer.type]
+    if buffer.is_zeroed:
+        return np.zeros(count, dtype)
+    if dtype.kind == "b":
+        return rng.random(count) < 0.5
+    items = rng.integers(0 if mood == ROOMY else -4, 50, count).astype(dtype)
+    # Atomic sums of floats must be exact, or their order would matter.
+    if dtype.kind == "f" and buffer.is_atomic:
+        return items
+    if dtype.kind == "f":
+        items += rng.random(count).astype(dtype) * (rng.random(count) < 0.5)
+        extremes = [np.nan, np.inf, -6e4 if dtype.itemsize == 2 else -3e9, 0.3]
+    else:
+        extremes = [np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 3]
+    rare = rng.random(count) < (0, 0.02, 0.1)[mood]
+    items[rare] = rng.choice(np.array(extremes, dtype), rare.sum())
+    return items
