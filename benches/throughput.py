@@ -113,7 +113,7 @@ def reduction(settings):
 
     times = _race(settings, works, check)
     work = f"Tree reduction: {size:,} floats to one, with barriers"
-    yield _row(work, times, within(times, "torch", 2.5))
+    yield _row(work, times, within(times, "torch", 1.5))
 
 
 def matmul(settings):
