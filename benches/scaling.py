@@ -1,4 +1,4 @@
-"""Growth: ten times the arguments, the elements, and the kernel's length."""
+"""Growth: ten times the arguments, the elements, the kernel's length, and its barriers."""
 
 import itertools
 import textwrap
@@ -8,7 +8,19 @@ import numpy as np
 from benches.measure import expression, race
 from benches.native import load_module
 from benches.results import linear
-from cubecl import Tensor, f32
+from cubecl import (
+    ABSOLUTE_POS,
+    CUBE_DIM,
+    UNIT_POS,
+    Array,
+    Comptime,
+    Tensor,
+    cube,
+    f32,
+    shared_array,
+    sync_cube,
+    unroll,
+)
 from cubecl.abi import Packer
 from examples import gelu
 
@@ -35,6 +47,17 @@ def _race(settings, contenders, **options):
 def _checked(contender, result, expected):
     """`result(what the work gave)` is to equal `expected`."""
     return contender._replace(once=lambda: (result(contender.once()), expected))
+
+
+def _taken(y):
+    """A `result` that leaves nothing in `y` for the next check to find."""
+
+    def result(_):
+        copy = y.copy()
+        y.fill(np.nan)
+        return copy
+
+    return result
 
 
 def arguments(settings):
@@ -96,18 +119,38 @@ def length(settings):
         kernel, x, expected = _long_kernel(settings, steps)
         y = np.empty_like(expected)
         names = {"kernel": kernel, "x": x, "y": y, "versions": itertools.count(1)}
-
-        def taken(_, y=y):
-            result = y.copy()
-            y.fill(np.nan)
-            return result
-
         emit = expression(f"kernel.emit('cuda', {DIM})", kernel=kernel)
         emits[label] = _checked(emit, lambda source: str(source).count("0.5f"), steps)
         for contenders, version in ((first_launches, "next(versions)"), (launches, "1")):
             launch = expression(f"kernel.launch({len(y) // DIM}, {DIM}, x, y, {version})", **names)
-            contenders[label] = _checked(launch, taken, expected)
+            contenders[label] = _checked(launch, _taken(y), expected)
     work = "Ten times the kernel's length"
     yield linear(f"{work}: emit", _race(settings, emits, rounds=3))
     yield linear(f"{work}: first launch", _race(settings, first_launches, rounds=1, turn=0))
     yield linear(f"{work}: warm launch", _race(settings, launches))
+
+
+@cube
+def _smooth(x: Array[f32], y: Array[f32], pairs: Comptime[int], version: Comptime[int]):
+    items = shared_array(f32, CUBE_DIM)
+    v = x[ABSOLUTE_POS]
+    for _ in unroll(range(pairs)):
+        items[UNIT_POS] = v
+        sync_cube()
+        v = 0.5 * (v + items[(UNIT_POS + 1) % CUBE_DIM])
+        sync_cube()
+    y[ABSOLUTE_POS] = min(v, 2 + version)  # Each version is a kernel that no cache has seen.
+
+
+def barriers(settings):
+    contenders = {}
+    for pairs in (2, 20) if settings.quick else (102, 1024):
+        x = np.random.default_rng(0).random((4, DIM), np.float32)
+        expected, y = x, np.full_like(x, np.nan)
+        for _ in range(pairs):
+            expected = 0.5 * (expected + np.roll(expected, -1, axis=1))
+        text = f"kernel.launch({len(x)}, {DIM}, x, y, {pairs}, next(versions))"
+        launch = expression(text, kernel=_smooth, x=x, y=y, versions=itertools.count())
+        contenders[f"{pairs:,} pairs"] = _checked(launch, _taken(y), expected)
+    times = _race(settings, contenders, rounds=1, turn=0)
+    yield linear("Ten times the unrolled barriers: first launch", times)
