@@ -1,8 +1,10 @@
-"""Results as text for a terminal, and as the table and the chart of docs/performance.md."""
+"""Results as text for a terminal, and as the tables and the chart of docs/performance.md."""
 
 import platform
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
+from statistics import geometric_mean
 
 from benches.measure import ROOT
 
@@ -61,6 +63,14 @@ def plain(row, judged):
     return "\n".join(lines)
 
 
+def plain_case(timing, judged):
+    verdict = f"  MISSED: over {timing.limit}x" if judged and timing.missed else ""
+    return (
+        f"{timing.case:<18}{_time(timing.ours):>9}  {timing.peer}{_time(timing.theirs):>9}"
+        f"{timing.ratio:>8.2f}x the time  cold{_time(timing.first_launch):>8}{verdict}"
+    )
+
+
 def summary(rows):
     verdicts = [target.met for row in rows for target in row.targets]
     return f"{sum(verdicts)} of {len(verdicts)} targets are met."
@@ -76,6 +86,27 @@ def table(rows):
             [f"{'met' if t.met else '**missed**'}: {t.measured}" for t in row.targets],
         )
         lines.append(f"| {' | '.join('<br>'.join(cell) for cell in cells)} |")
+    return "\n".join(lines)
+
+
+def case_table(timings):
+    """A section for the cases of one group."""
+    group, peer = timings[0].group, timings[0].peer
+    mean = geometric_mean(timing.ratio for timing in timings)
+    worst = max(timings, key=lambda timing: timing.ratio)
+    lines = [
+        f"### {group.capitalize()} kernels",
+        "",
+        f"Here a ratio is our time over {peer}'s, and a bold one is over its limit. The geometric",
+        f"mean is {mean:.2f}, and the worst is {worst.ratio:.2f}, for `{worst.case}`.",
+        "",
+        f"| case | cubecl | {peer} | ratio | limit | cold first launch |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    for t in timings:
+        ratio = f"**{t.ratio:.2f}**" if t.missed else f"{t.ratio:.2f}"
+        cells = (f"`{t.case}`", _time(t.ours), _time(t.theirs), ratio, str(t.limit or "none"))
+        lines.append(f"| {' | '.join(cells)} | {_time(t.first_launch)} |")
     return "\n".join(lines)
 
 
@@ -108,10 +139,11 @@ def chart(rows, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(rows, machine):
+def write(rows, timings, machine):
     page = PAGE.read_text(encoding="utf-8")
     before, after = page[: page.index(BEGIN)], page[page.index(END) :]
     chart(rows, CHART)
     picture = f"![Speed beside each peer]({CHART.name})"
-    results = "\n\n".join([BEGIN, machine, summary(rows), picture, table(rows), ""])
+    groups = [case_table(list(cases)) for _, cases in groupby(timings, lambda t: t.group)]
+    results = "\n\n".join([BEGIN, machine, summary(rows), picture, table(rows), *groups, ""])
     PAGE.write_text(before + results + after, encoding="utf-8")

@@ -23,6 +23,26 @@ class Row(NamedTuple):
     unit: str = "s"
 
 
+class Timing(NamedTuple):
+    """One case of a group. The group's targets are in rows of their own."""
+
+    group: str
+    case: str
+    peer: str
+    ours: float
+    theirs: float
+    limit: float | None  # The most that the ratio may be.
+    first_launch: float
+
+    @property
+    def ratio(self):
+        return self.ours / self.theirs
+
+    @property
+    def missed(self):
+        return self.limit is not None and self.ratio > self.limit
+
+
 def faster(times, peer, factor=1):
     ratio = times[peer] / times[OURS]
     wanted = f"faster than {peer}" if factor == 1 else f"{factor}x as fast as {peer}"

@@ -1,7 +1,9 @@
-"""Builds the benchmarks' own C and C++, and loads Python modules from files."""
+"""Builds the benchmarks' own C, C++ and ISPC, and loads Python modules from files."""
 
+import ctypes
 import functools
 import importlib.util
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -32,6 +34,32 @@ def floor(scratch):
 
 def allocation_counter(scratch):
     return _library("cc", "allocations.c", scratch)
+
+
+def ispc_graphics(scratch):
+    """The library's path, and words for what built it."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    target = (
+        "avx512skx-i32x16" if "avx512f" in flags else "avx2-i32x16" if "avx2" in flags else "host"
+    )
+    source = Path(__file__).with_name("graphics.ispc")
+    compiled, library = scratch / "graphics.o", scratch / "graphics.so"
+    options = ["-O3", "--pic", "--woff", f"--target={target}"]
+    subprocess.run(["ispc", *options, source, "-o", compiled], check=True)
+    subprocess.run(["cc", "-shared", compiled, "-o", library, "-lm"], check=True)
+    version = re.search(r"\d+(\.\d+)+", subprocess.check_output(["ispc", "--version"], text=True))
+    return library, f"ISPC {version[0]} for {target}"
+
+
+def ispc_call(library, name, arguments):
+    """A function bound to its arguments, which are ints, and arrays that the caller keeps alive."""
+    flat = []
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            flat += [ctypes.c_void_p(argument.ctypes.data), *argument.shape]
+        else:
+            flat.append(argument)
+    return functools.partial(ctypes.CDLL(library)[name], *flat)
 
 
 @functools.cache
