@@ -1,7 +1,6 @@
 import math
 from fractions import Fraction
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -14,11 +13,15 @@ from tests.support.helpers import (
     edge_integers,
     spell,
 )
+from tests.support.math_functions import CONVERSIONS, cases_for, with_neighbours
 
-NARROW = [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+CUDA_ON_THE_HOST = """
+#define __device__
+#define __forceinline__ inline
+#define memcpy __builtin_memcpy
+typedef unsigned char e4m3, e5m2;
+"""
 
-WIDEN = [Call(f"{spell(ty)}_to_f32(a)", (ty,), np.float32) for ty in NARROW]
-ROUND = [Call(f"f32_to_{spell(ty)}(a)", (np.float32,), ty) for ty in NARROW]
 SATURATE = [
     Call(f"saturate<{spell(to)}>(a)", (ty,), to)
     for ty in (np.float32, np.float64)
@@ -40,7 +43,7 @@ def each(calls):
 
 @pytest.fixture(scope="module")
 def library():
-    return Library([*WIDEN, *ROUND, *SATURATE, *TO_ODD, *BIT_CAST])
+    return Library([*SATURATE, *TO_ODD, *BIT_CAST])
 
 
 @pytest.fixture(autouse=True)
@@ -49,27 +52,14 @@ def quiet():
         yield
 
 
-def every_value(dtype):
-    size = np.dtype(dtype).itemsize
-    return np.arange(256**size, dtype=f"u{size}").view(dtype)
-
-
-def with_neighbours(x):
-    return np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)]).astype(x.dtype)
-
-
-@each(WIDEN)
-def test_every_narrow_float_widens_exactly(library, call):
-    x = every_value(call.operands[0])
-    assert_same(library(call, x), x.astype(np.float32))
-
-
-@each(ROUND)
-def test_rounding_to_a_narrow_float_is_right_around_every_tie(library, call):
-    # Every tie of every narrow type has its low twelve bits clear.
-    ties = np.arange(2**20, dtype=np.uint32) << 12
-    x = np.concatenate([ties - 1, ties, ties + 1]).view(np.float32)
-    assert_same(library(call, x), x.astype(call.result))
+def test_cudas_fp8_conversions_are_exact(tmp_path, monkeypatch):
+    (tmp_path / "cuda_fp8.h").write_text(CUDA_ON_THE_HOST)
+    monkeypatch.setenv("CPATH", str(tmp_path))
+    calls = [call for call in CONVERSIONS if "16" not in call.helper]
+    library = Library(calls, "cuda")
+    for call in calls:
+        operands, expected = cases_for(call)
+        assert_same(library(call, *operands), expected)
 
 
 @each(SATURATE)

@@ -101,13 +101,21 @@ def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected)
 
 
-def assert_within_ulp(x, actual, exact, bound):
-    """Compare f32 results with f64 ones. Infinities, NaN and the sign of zero must match."""
+def ulp_errors(actual, exact):
+    """Errors against a wider type. An infinity, NaN or sign that differs is an infinite error."""
+    limits = np.finfo(actual.dtype)
     with np.errstate(all="ignore"):
-        rounded = exact.astype(np.float32)
+        rounded = exact.astype(actual.dtype)
         special = ~np.isfinite(rounded) | (exact == 0)
-        ulp = np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 24, -149))
-        errors = np.where(special, 0, np.abs(actual - exact) / ulp)
-    assert_same(actual[special], rounded[special])
+        exponent = np.maximum(np.frexp(exact)[1] - 1, limits.minexp) - limits.nmant
+        errors = np.ldexp(np.abs(actual - np.where(special, 0, exact)), -exponent)
+        errors = np.where(special, np.where(actual == rounded, 0, np.inf), errors)
+        errors[np.isnan(actual) | (np.signbit(actual) != np.signbit(rounded))] = np.inf
+        errors[np.isnan(actual) & np.isnan(rounded)] = 0
+    return errors
+
+
+def assert_within_ulp(x, actual, exact, bound):
+    errors = ulp_errors(actual, exact)
     worst = np.argmax(errors)
     assert errors[worst] <= bound, f"{errors[worst]:.2f} ulp at {x[worst]!r}"

@@ -1,5 +1,5 @@
-// Functions of float and double that are the platform's own, or a few lines over them. Those that
-// the CPU computes itself, so that they vectorize, are in polynomials.hpp.
+// Functions of float and double that are the platform's own, or a few lines over them. The CPU
+// computes its own, a register at a time: see floats.hpp in its folder.
 
 // section: min
 // A NaN wins, and so does the first of two equal operands.

@@ -18,8 +18,6 @@ CUBECL_INLINE float abs(float x) { return metal::fabs(x); }
 // section: power.float
 CUBECL_INLINE float power(float a, float b) { return metal::precise::pow(a, b); }
 
-// section: expm1 log1p erf | needs: $name.float
-
 // section: cbrt | needs: abs.float copysign isfinite power.float
 CUBECL_INLINE float cbrt(float x) {
   if (x == 0.0f || !isfinite(x)) return x;
@@ -37,8 +35,6 @@ CUBECL_INLINE float hypot(float a, float b) {
   b *= scale;
   return sqrt(a * a + b * b) / scale;
 }
-
-// section: erfc | needs: erfc.float
 
 // section: floor_mod.float | needs: float_mod
 CUBECL_INLINE float floor_mod(float a, float b) { return float_mod(a, b); }
