@@ -3,6 +3,10 @@ import tempfile
 
 from hypothesis import HealthCheck, settings
 
+from cubecl._compiler.passes import pipeline
+
+pipeline.verifies_every_pass = True
+
 settings.register_profile(
     "seeded",
     derandomize=True,

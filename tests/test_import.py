@@ -1,4 +1,4 @@
-"""The package imports no optional library unasked."""
+"""The package imports no optional library unasked, and no compiler for a cached kernel."""
 
 import os
 import subprocess
@@ -50,3 +50,31 @@ def test_launching_imports_no_optional_library(tmp_path):
         attempts = set(subprocess.check_output(command, env=environment, text=True).split())
         assert {"cubecl", "numpy"} <= attempts
         assert not attempts & {"cupy", "hypothesis", "jax", "ml_dtypes", "torch"}, cache
+
+
+CACHED = """
+import sys
+
+import numpy as np
+
+from cubecl import Array, cube, f32
+
+
+@cube
+def clear(x: Array[f32]):
+    x[0] = 0.0
+
+
+clear.launch(1, 1, np.ones(1, np.float32))
+print(*sys.modules)
+"""
+
+
+def test_a_launch_from_the_cache_imports_no_pass_and_no_printer(tmp_path):
+    (tmp_path / "script.py").write_text(CACHED)
+    environment = os.environ | {"CUBECL_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, tmp_path / "script.py"]
+    cold, warm = (subprocess.check_output(command, env=environment, text=True) for _ in range(2))
+    for part in (".frontend.tracer", ".ir.nodes", ".passes", ".printer", "._backends.cpp"):
+        assert part in cold
+        assert part not in warm

@@ -12,12 +12,16 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cubecl._backends import DIALECTS
 from cubecl._cli.signature import SCALAR_NAMES
 from cubecl._runtime.kernel import Kernel
 from cubecl.types import AddressType
+
+if TYPE_CHECKING:
+    from cubecl._backends.backend import Backend
+    from cubecl._runtime.translation import Translation
 
 _MODULE_NAME = "__cubecl_emit__"
 
@@ -47,6 +51,14 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="fix a type variable or a Comptime parameter to a scalar type or a Python literal, "
         "as in --bind T=f32 --bind tile=16",
     )
+    emit.add_argument(
+        "--ir",
+        nargs="?",
+        default=False,
+        metavar="PASS",
+        help="print the compiler's IR in place of the C++: after the last pass, or after PASS, "
+        "which is 'frontend' or a name such as 'simplify' ('simplify.2' for its second run)",
+    )
     emit.set_defaults(run=_emit)
 
 
@@ -57,11 +69,17 @@ def _emit(options: argparse.Namespace) -> int:
     }
     if options.address_type:
         settings["address_type"] = AddressType(options.address_type)
-    # Whatever the user's code prints must not end up in the C++.
+
+    def finish(translation: Translation, backend: Backend) -> str:
+        if options.ir is False:
+            return str(translation.source(backend))
+        return translation.ir(backend, options.ir)
+
+    # Whatever the user's code prints must not end up in the output.
     with contextlib.redirect_stdout(sys.stderr):
         kernel = _find_kernel(options.kernel).specialize(**dict(options.bind))
-        source = kernel.emit(options.dialect, options.cube_dim, **settings)
-    print(str(source).rstrip("\n"))
+        text = kernel._emit(finish, options.dialect, options.cube_dim, **settings)
+    print(text.rstrip("\n"))
     return 0
 
 

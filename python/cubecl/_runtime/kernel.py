@@ -11,15 +11,19 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 from cubecl import _core
 from cubecl._compiler.function import CubeFunction, Definition
 from cubecl.types import AddressType
 
 if TYPE_CHECKING:
+    from cubecl._backends.backend import Backend
+    from cubecl._runtime.translation import Translation
     from cubecl._runtime.variants import Variants
     from cubecl.cpp import KernelSource
+
+_T = TypeVar("_T")
 
 
 class Kernel(_core.Launcher, CubeFunction):
@@ -69,9 +73,28 @@ class Kernel(_core.Launcher, CubeFunction):
 
         The address type is by default the one given to `@cube`, or else `U32`.
         """
+        return self._emit(
+            lambda translation, backend: translation.source(backend),
+            dialect,
+            cube_dim,
+            address_type,
+            checked,
+            may_overlap,
+        )
+
+    def _emit(
+        self,
+        finish: Callable[[Translation, Backend], _T],
+        dialect: str,
+        cube_dim: int | Sequence[int],
+        address_type: AddressType | None = None,
+        checked: bool = True,
+        may_overlap: bool = False,
+    ) -> _T:
+        """Trace the kernel as `emit` does, and give what `finish` makes of that."""
         _check_address_type(address_type)
         width = address_type or self._address_type or AddressType.U32
-        return self._variants.emit(dialect, cube_dim, width, checked, may_overlap)
+        return self._variants.emit(dialect, cube_dim, width, checked, may_overlap, finish)
 
     @property
     def _variants(self) -> Variants:

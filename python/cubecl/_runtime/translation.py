@@ -9,7 +9,7 @@ from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.tracer import trace
 from cubecl._compiler.function import Definition
 from cubecl._compiler.ir.target import Target
-from cubecl._compiler.passes.pipeline import lower
+from cubecl._compiler.passes.pipeline import lower, stages
 from cubecl._runtime.usage import Usage
 from cubecl.cpp import KernelSource
 
@@ -27,6 +27,7 @@ class Translation:
         self._traced, self.guards = trace(
             definition, Source(definition), parameters, bindings, target
         )
+        self.target = target
         buffers = self._traced.buffers
         self.usage = Usage(
             [buffer.written for buffer in buffers],
@@ -36,11 +37,25 @@ class Translation:
 
     def source(self, backend: Backend) -> KernelSource:
         """The text with upstream's parameter list."""
-        target = self._traced.target
-        return backend.emit(lower(self._traced, target, backend.passes(target)))
+        return backend.emit(lower(self._traced, self.target, backend.passes(self.target)))
+
+    def ir(self, backend: Backend, stage: str | None) -> str:
+        """The IR after a stage, or after the last."""
+        from cubecl._compiler.ir.printer import program_text
+
+        passes = backend.passes(self.target)
+        if stage is not None:
+            names = stages(passes)
+            if stage not in names:
+                raise ValueError(
+                    f"the {backend.dialect} dialect has no pass {stage!r}: "
+                    f"it has {', '.join(names)}"
+                )
+            passes = passes[: names.index(stage)]
+        return program_text(lower(self._traced, self.target, passes))
 
     def recipe(self, backend: Runnable, may_overlap: bool, dynamic_slots: int) -> Recipe:
         """The text for our own launches."""
-        target = self._traced.target._replace(may_overlap=may_overlap)
+        target = self.target._replace(may_overlap=may_overlap)
         lowered = lower(self._traced, target, backend.passes(target))
         return backend.recipe(self._traced, lowered, dynamic_slots)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubecl import _core
 from cubecl._backends import backend_of, backend_on
-from cubecl._backends.backend import Recipe, Runnable
+from cubecl._backends.backend import Backend, Recipe, Runnable
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.signature import kernel_parameters, specializable
 from cubecl._compiler.function import Definition
@@ -30,7 +30,8 @@ from cubecl.types import AddressType, ScalarType
 
 if TYPE_CHECKING:
     from cubecl._runtime.translation import Translation
-    from cubecl.cpp import KernelSource
+
+_T = TypeVar("_T")
 
 
 class _Reported:
@@ -141,9 +142,15 @@ class Variants:
         return _core.Plan(*(stored[0] if stored else translate().usage), guards, load)
 
     def emit(
-        self, dialect: Any, cube_dim: Any, width: AddressType, checked: bool, may_overlap: bool
-    ) -> KernelSource:
-        """The text of the variant in which each `Comptime` parameter has its default."""
+        self,
+        dialect: Any,
+        cube_dim: Any,
+        width: AddressType,
+        checked: bool,
+        may_overlap: bool,
+        finish: Callable[[Translation, Backend], _T],
+    ) -> _T:
+        """What `finish` makes of the variant in which each `Comptime` parameter has its default."""
         backend = backend_of(dialect)
         defaults = {p.name: p.default for p in self._comptime}
         unbound = [name for name, value in defaults.items() if value is inspect.Parameter.empty]
@@ -155,9 +162,8 @@ class Variants:
             )
         target = Target(dialect, _cube_dim(cube_dim), width, bool(checked), bool(may_overlap))
         with _Reported():
-            return self._translate({**self._fixed, **defaults}, backend.complete(target)).source(
-                backend
-            )
+            translation = self._translate({**self._fixed, **defaults}, backend.complete(target))
+            return finish(translation, backend)
 
     def _translate(self, bindings: Mapping[str, Any], target: Target) -> Translation:
         from cubecl._runtime.translation import Translation
