@@ -70,6 +70,19 @@ def test_every_option_reaches_the_kernel(cubecl, file):
     assert (status, output.strip()) == (0, str(source).strip())
 
 
+def test_the_ir_is_printed_after_the_last_pass_or_a_named_one(cubecl, file):
+    def ir(*arguments):
+        status, output, _ = cubecl("emit", f"{file}:scale", "--cube-dim=8,4", "--ir", *arguments)
+        assert status == 0
+        return output
+
+    assert ir().startswith("kernel scale: cuda, cube_dim (8, 4, 1), isize i32\nglobal @x: f32[]")
+    assert ir() == ir("add_lane_masks") != ir("frontend")
+    assert ir("frontend").count("in_range") == 1
+    assert "in_range" not in ir("frontend", "--unchecked")
+    assert ir("simplify.2", "--dialect=cpu").startswith("kernel scale: cpu")
+
+
 def test_a_kernel_keeps_its_own_address_type(cubecl, file):
     assert "uint64 static_meta" in cubecl("emit", f"{file}:wide")[1]
 
@@ -84,6 +97,8 @@ def test_a_kernel_keeps_its_own_address_type(cubecl, file):
         (":shift", ["--bind", "by=exit(7)"], "neither a scalar type nor a Python literal"),
         (":scale", ["--cube-dim", "1,2,3,4"], "up to three numbers"),
         (":scale", ["--cube-dim", "2048"], "1024"),
+        (":broken", ["--ir"], "x[0] = missing"),
+        (":scale", ["--ir", "lower_copies"], "no pass 'lower_copies': it has frontend, remove_"),
     ],
 )
 def test_a_mistake_is_an_error_without_a_traceback(cubecl, file, kernel, options, message):

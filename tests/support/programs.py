@@ -6,6 +6,7 @@ import numpy as np
 
 from cubecl._backends import backend_of
 from cubecl._backends.cpu import toolchain
+from cubecl._backends.cuda.passes.lane_masks import add_lane_masks
 from cubecl._backends.cuda.printer import CudaPrinter
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Atomic, Fill, OfBuffer, OfScalar, Product, Transfer
@@ -13,6 +14,7 @@ from cubecl._compiler.ir.builder import TRUE, Builder, const
 from cubecl._compiler.ir.nodes import Buffer, Fragment, Program, ScalarArgument
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.ir.verify import verify
+from cubecl._compiler.passes.pipeline import lower
 from cubecl.types import AddressType
 
 
@@ -51,9 +53,11 @@ class ProgramBuilder(Builder):
         )
 
     def source(self, dynamic_slots=None):
+        """The text of the program as it was built, but that CUDA cannot do without masks."""
         verify(self.program)
-        if dynamic_slots is not None:
-            return CudaPrinter(self.program, dynamic_slots).source()
+        if self.target.dialect == "cuda":
+            masked = lower(self.program, self.target, [add_lane_masks])
+            return CudaPrinter(masked, dynamic_slots).source()
         return self.backend.emit(self.program)
 
     def run(self, *arrays, info=b"", cube_count=(1, 1, 1), cubes=None):

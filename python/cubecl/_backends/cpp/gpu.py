@@ -99,7 +99,7 @@ class GpuPrinter(Printer):
     def op_sync_cube(self, node: Node) -> None:
         self.statement(self.sync_cube)
 
-    # Planes. Where `lanes` is not given, the device runs a plane's units in step and knows it.
+    # Planes. Where no pass has added `lanes`, the device runs a plane's units in step.
 
     def op_sync_plane(self, node: Node, *lanes: Expr) -> None:
         self.statement(self.cpp.call("sync_plane", *lanes))

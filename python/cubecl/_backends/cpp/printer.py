@@ -11,7 +11,7 @@ from cubecl._backends.cpp.syntax import Expr, call, conditional, infix, string_l
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Atomic, Builtin, Format, LaneAccess, OfBuffer, OfScalar
 from cubecl._compiler.ir.builder import is_const
-from cubecl._compiler.ir.nodes import Block, Buffer, Memory, Node, Program
+from cubecl._compiler.ir.nodes import Buffer, Memory, Node, Program
 from cubecl._errors import CompileError
 from cubecl.cpp._declarations import ConstArray, LocalArray, SharedMemory
 from cubecl.cpp._source import KernelSource
@@ -33,7 +33,7 @@ class Printer(StatementPrinter, ABC):
 
     def __init__(self, program: Program, dynamic_slots: int | None = None) -> None:
         """With `dynamic_slots`, the info struct ends in that many slots of shapes and strides."""
-        self.statements = self.lowered(program)
+        self.statements = program.body
         super().__init__(self.statements)
         self.cpp.sections.update(self.includes)
         self.program = program
@@ -57,10 +57,6 @@ class Printer(StatementPrinter, ABC):
     @abstractmethod
     def printf(self, *arguments: Expr | str) -> Expr:
         """The call that prints a format string and its arguments."""
-
-    def lowered(self, program: Program) -> Block:
-        """The statements to print."""
-        return program.body
 
     def source(self) -> KernelSource:
         """The translation unit. What the dialect lacks is a `CompileError` at the user's line."""

@@ -1,5 +1,6 @@
 """The order of CUDA's passes."""
 
+from cubecl._backends.cuda.passes.lane_masks import add_lane_masks
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.dead_code import remove_dead_code
 from cubecl._compiler.passes.jumps import remove_scopes
@@ -12,4 +13,5 @@ def passes(target: Target) -> list[Pass]:
     return [
         remove_scopes,
         *optimizing(target, simplify, remove_dead_code, mark_no_wrap),
+        add_lane_masks,
     ]

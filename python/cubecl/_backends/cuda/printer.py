@@ -6,9 +6,8 @@ from typing import ClassVar
 from cubecl._backends.cpp.gpu import GpuPrinter, MatrixKind
 from cubecl._backends.cpp.syntax import Expr, call
 from cubecl._backends.cuda.declarations import CudaDeclarations
-from cubecl._backends.cuda.passes.lane_masks import with_lane_masks
 from cubecl._compiler.ir.attributes import Copy, OnBarrier, PipelineStep
-from cubecl._compiler.ir.nodes import Block, Channel, Memory, Node, Program
+from cubecl._compiler.ir.nodes import Channel, Memory, Node, Program
 from cubecl._compiler.ir.target import PLANE_DIM
 from cubecl.types import bf16, f16, f32, i8, i32, u8, u64
 
@@ -29,9 +28,6 @@ class CudaPrinter(GpuPrinter):
         super().__init__(program, dynamic_slots)
         self._channels: dict[Channel, str] = {}
 
-    def lowered(self, program: Program) -> Block:
-        return with_lane_masks(program)
-
     def parameters(self) -> list[str]:
         parameters = self.buffer_parameters()
         if self.info.layout.has_dynamic_meta and self.dynamic_slots is None:
@@ -50,6 +46,14 @@ class CudaPrinter(GpuPrinter):
         terms = ["threadIdx.x", f"{x} * threadIdx.y" * (y > 1), f"{x * y} * threadIdx.z" * (z > 1)]
         position = " + ".join(filter(None, terms))
         return f"({position}) % {PLANE_DIM}" if y * z > 1 else f"{position} % {PLANE_DIM}"
+
+    op_masked_plane_reduce = GpuPrinter.op_plane_reduce
+    op_masked_plane_scan = GpuPrinter.op_plane_scan
+    op_masked_plane_vote = GpuPrinter.op_plane_vote
+    op_masked_plane_ballot = GpuPrinter.op_plane_ballot
+    op_masked_plane_elect = GpuPrinter.op_plane_elect
+    op_masked_plane_shuffle = GpuPrinter.op_plane_shuffle
+    op_masked_sync_plane = GpuPrinter.op_sync_plane
 
     def op_vote(self, node: Node, lanes: Expr, condition: Expr) -> Expr:
         return self.cpp.call("ballot", lanes, condition)

@@ -1,64 +1,64 @@
 """Tells each plane operation on CUDA which lanes reach it.
 
+    before                                after
+    %0: bool = lt %unit_pos_x, 5          %0: bool = lt %unit_pos_x, 5
+    if %0:                                %lanes: u32 = vote 4294967295_u32, %0
+        %2: i32 = plane_reduce<add> %1    if %0:
+                                              %2: i32 = masked_plane_reduce<add> %1, %lanes
+
 The lanes of a warp are scheduled independently, so those that happen to be active at an operation
 may be only some of those that will come to it. The mask is therefore computed from the structure
-of the program: the lanes vote wherever they may part. It becomes the operation's last operand.
+of the program: the lanes vote wherever the divergence analysis says that they may part.
 """
 
 from collections.abc import Sequence
 
+from cubecl._backends.cuda.ops import ADVANCE, MASKED, PRECEDES, VOTE
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.builder import TRUE, const
 from cubecl._compiler.ir.nodes import Block, Effect, Node, Op, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.ir.target import PLANE_DIM
+from cubecl._compiler.passes.divergence import Divergence
 from cubecl.types import bool_, i32, u32
 
-# (mask, condition): those lanes of the mask that have not returned, and for which it holds.
-VOTE = Op("vote", Effect.SYNC, lambda node: len(node.args) == 2)
-# (counter, stop, step): whether a range has an element, and the next one or else its stop.
-PRECEDES = Op("precedes", Effect.PURE, lambda node: len(node.args) == 3)
-ADVANCE = Op("advance", Effect.PURE, lambda node: len(node.args) == 3)
-
+_PLANE_OPS = frozenset(MASKED)
 _SHARED_RESULTS = {ops.PLANE_REDUCE, ops.PLANE_VOTE, ops.PLANE_BALLOT}
-_PLANE_OPS = {*_SHARED_RESULTS, ops.PLANE_SCAN, ops.PLANE_ELECT, ops.PLANE_SHUFFLE, ops.SYNC_PLANE}
 _LOOP_JUMPS = {ops.BREAK, ops.CONTINUE}
 
-# In a loop with plane operations a lane does not jump, as the others must learn that it has gone.
+# In a divergent loop with plane operations no lane jumps, as the others must learn that it left.
 _RUNNING, _CONTINUED, _BROKEN = (const(i32, state) for state in range(3))
 
 
-def with_lane_masks(program: Program) -> Block:
-    """The body of a program, with masks."""
+def add_lane_masks(program: Program) -> None:
+    if not any(node.op in _PLANE_OPS for node in walk(program.body)):
+        return
     masks = _Masks(program)
-    if _PLANE_OPS.isdisjoint(masks.survey(program.body)):
-        return program.body
+    masks.survey(program.body)
     whole, rest = divmod(program.target.units, PLANE_DIM)
     lanes, last = const(u32, 2**PLANE_DIM - 1), const(u32, 2**rest - 1)
     if whole and rest:
         lanes = masks.select(masks.apply(ops.LT, masks.unit_pos(), whole * PLANE_DIM), lanes, last)
         lanes.name = "lanes"
     masks.track(program.body, lanes if whole else last, None)
-    return masks.block
+    program.body = masks.block
+
+
+def _differs(node: Node) -> bool | None:
+    """Whether the lanes that reach a node may differ in its value, or None if its operands tell."""
+    if node.op is ops.BUILTIN:
+        return node.attribute(Builtin).family == "unit_pos"
+    if node.op.effect is Effect.PURE or node.op in (ops.VAR, ops.GET, ops.SHAPE, ops.STRIDE):
+        return None
+    return node.op not in _SHARED_RESULTS
 
 
 class _Masks(Rewriter):
     def __init__(self, program: Program) -> None:
         super().__init__(program.target)
         self._contents: dict[Node, set[Op]] = {}
-        self._varying: set[Node] = set()
-        for node in walk(program.body):
-            if self._varies(node):
-                self._varying.add(node)
-
-    def _varies(self, node: Node) -> bool:
-        """Whether the lanes that reach a node may differ in its value, or in its condition."""
-        if node.op is ops.BUILTIN:
-            return node.attribute(Builtin).family == "unit_pos"
-        if node.op.effect in (Effect.PURE, Effect.CONTROL) or node.op in (ops.SHAPE, ops.STRIDE):
-            return not self._varying.isdisjoint(node.args)
-        return node.op not in _SHARED_RESULTS
+        self._divergence = Divergence(program.body, _differs)
 
     def survey(self, block: Block) -> set[Op]:
         """The plane operations in a block, and the jumps that lead out of it."""
@@ -87,7 +87,7 @@ class _Masks(Rewriter):
             if node.op in _PLANE_OPS:
                 args = (*self.operands(node), lanes)
                 self.mapping[node] = self.emit(
-                    node.op, args, node.result, node.attr, name=node.name
+                    MASKED[node.op], args, node.result, node.attr, name=node.name
                 )
             elif state is not None and node.op in _LOOP_JUMPS:
                 self.set(state, _BROKEN if node.op is ops.BREAK else _CONTINUED)
@@ -110,7 +110,7 @@ class _Masks(Rewriter):
         (condition,) = self.operands(node)
         masks = [lanes, lanes]
         for side, block in enumerate(node.blocks):
-            if node in self._varying and self._has_planes(block):
+            if node.args[0] in self._divergence.varying and self._has_planes(block):
                 masks[side] = self._vote(lanes, self.negate(condition) if side else condition)
         twin = self.emit(ops.IF, (condition,), blocks=([], []))
         for source, block, mask in zip(node.blocks, twin.blocks, masks, strict=True):
@@ -119,7 +119,7 @@ class _Masks(Rewriter):
 
     def _loop(self, node: Node, lanes: Node) -> None:
         (body,), contents, bounds = node.blocks, self._contents[node], self.operands(node)
-        if node not in self._varying and contents <= _PLANE_OPS:
+        if node not in self._divergence.divergent and ops.RETURN not in contents:
             self.mapping[node] = self.emit(
                 node.op, bounds, node.result, None, ([],), name=node.name
             )
