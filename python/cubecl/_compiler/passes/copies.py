@@ -1,4 +1,13 @@
-"""Makes asynchronous copies synchronous, where the hardware has no others."""
+"""Makes asynchronous copies synchronous, where the hardware has no others.
+
+With a unit's barrier, and `%0` items:
+
+    before                                after
+    barrier_init<@barrier> 1, true        %i: i32 = for 0, %0, 1:
+    copy<@barrier, @x, @tile> 0, 0, %0        %1: f32 = load<@x> %i, true
+    barrier_arrive<@barrier>                  store<@tile> %i, true, %1
+    barrier_wait<@barrier>
+"""
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Copy, OnBarrier

@@ -1,4 +1,14 @@
-"""Removes what no effect depends on."""
+"""Removes what no effect depends on.
+
+For `_unused = x[n] * 2; x[0] = n`:
+
+    before                         after
+    %x_len: i32 = len<@x>          %n: i32 = scalar<@n>
+    %n: i32 = scalar<@n>           store<@x> 0, true, %n
+    %0: i32 = load<@x> %n, true
+    %_unused: i32 = mul %0, 2
+    store<@x> 0, true, %n
+"""
 
 from collections import defaultdict
 

@@ -1,4 +1,19 @@
-"""Replaces jumps by branches. Metal has no `goto`, and the CPU runs units in lockstep."""
+"""Replaces jumps by branches. Metal has no `goto`, and the CPU runs units in lockstep.
+
+A helper's early `return` is a `leave`. Code that cannot go in an `else` tests `done`.
+
+    before                             after
+    %the_result: i32 = var             %the_result: i32 = var
+    scope<^0>:                         %done: bool = var false
+        %0: bool = gt %value, 9        %0: bool = gt %value, 9
+        if %0:                         if %0:
+            scope<^1>:                     set %the_result, 9
+                set %the_result, 9         set %done, true
+            leave<^0>                  else:
+        scope<^2>:                         set %the_result, %value
+            set %the_result, %value        set %done, true
+        leave<^0>
+"""
 
 from collections.abc import Iterator, Set
 

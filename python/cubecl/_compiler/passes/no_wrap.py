@@ -1,7 +1,11 @@
 """Marks the integer arithmetic that cannot wrap, which is then emitted with plain operators.
 
+    before                          after
+    %0: i32 = add %n, 1             %0: i32 = add %n, 1
+    %1: i32 = mul %unit_pos_x, 2    %1: i32 = mul<no_wrap> %unit_pos_x, 2
+
 That reads better, and C++ compilers see through signed index arithmetic as they do not through
-unsigned. This must be the last pass: the mark holds only where the node now stands.
+unsigned. The mark holds only where the node now stands, so no later pass may move or merge nodes.
 """
 
 from cubecl._compiler.ir import numbers, ops

@@ -1,4 +1,14 @@
-"""Folds constants and decided checks, merges equal values, and forwards stores to variables."""
+"""Folds constants and decided checks, merges equal values, and forwards stores to variables.
+
+In a cube of 64 units:
+
+    before                            after
+    %0: bool = lt %unit_pos_x, 100    %0: i32 = add %n, 1
+    if %0:                            store<@x> %0, true, %0
+        %1: i32 = add %n, 1
+        %2: i32 = add %n, 1
+        store<@x> %2, true, %1
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
