@@ -95,7 +95,7 @@ class _Writer(Control, Collectives):
     def program(self, seed):
         self.declare_inputs()
         text = ["from cubecl import *"]
-        for number in range(self.pick([0, 0, 0, 0, 1, 1, 2])):
+        for number in range(self.pick([0] * 7 + [1, 1, 2])):
             types = [self.pick(NUMBERS) for _ in range(self.pick([1, 2]))]
             scope = self.pick(["pure", "pure", "plane", "cube"])
             self.helper = Helper(f"helper{number}", types, self.pick(NUMBERS), scope)
@@ -134,6 +134,9 @@ class _Writer(Control, Collectives):
             self.declare_array()
         while self.budget > 0:
             self.statement()
+        for helper in self.helpers * (not self.helper):
+            if not any(helper.name in line for line in self.lines):
+                self.call_helper(helper)
         self.observe_recent(len(self.inputs))
         self.leave()
         return self.lines
@@ -178,8 +181,8 @@ class _Writer(Control, Collectives):
         scopes = ["pure"] + ["plane"] * self.has_planes() + ["cube"] * (self.level == UNIFORM)
         return [helper for helper in self.helpers if helper.scope in scopes]
 
-    def call_helper(self):
-        helper = self.pick(self.callable())
+    def call_helper(self, helper=None):
+        helper = helper or self.pick(self.callable())
         results = [Name(self.fresh("v"), ty, VARYING) for ty in ("i64", helper.result)]
         call = self.call(helper, self.some_level(), 1)
         self.line(f"{results[0].text}, {results[1].text} = {call}")
