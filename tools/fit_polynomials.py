@@ -152,7 +152,7 @@ def erfc_tail(end: float, terms: int) -> Fit:
 
 # The first two have room for the rounding of the quotient that picks the reduced argument.
 HALF_LN2 = math.log(2) / 2 + 1e-4
-EIGHTH_TURN = (math.pi / 4 + 0.045, math.pi / 4 + 1e-3)
+EIGHTH_TURN = (math.pi / 4 + 0.047, math.pi / 4 + 1e-3)
 MANTISSAS = (math.sqrt(0.5) - 1, math.sqrt(2) - 1)
 RATIOS = (0, (3 - math.sqrt(8)) ** 2)  # The square of f / (2 + f), for f among MANTISSAS.
 

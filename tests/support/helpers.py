@@ -95,6 +95,8 @@ def assert_same(actual, expected):
     """Equal bit for bit, but that any NaN matches any other."""
     assert actual.dtype == expected.dtype
     bits = f"u{actual.itemsize}"
+    if actual.tobytes() == expected.tobytes():
+        return
     with np.errstate(invalid="ignore"):
         numbers = (actual == actual) | (expected == expected)
     actual, expected = actual.view(bits)[numbers], expected.view(bits)[numbers]

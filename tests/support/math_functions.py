@@ -142,12 +142,12 @@ def with_neighbours(x):
 _BOUNDS = [0.5, 0.78125, 0.875, 4, 6, 10, 10.1, 20, 27.3, 40, 126, 128, 149, 150, 1022, 1024, 1075]
 _BOUNDS += [88.72283, 89.415985, 87.33655, 103.97208, 10.054195, 27.226017111108366]
 _BOUNDS += [709.782712893384, 710.4758600739439, 708.3964185322641, 745.1332191019411]
-_BOUNDS += [0.5**0.5, 2**0.5, *(2.0**k for k in (-54, -27, -26, -25, -12, 20, 23, 30, 40, 52, 64))]
+_BOUNDS += [0.5**0.5, 2**0.5, *(2.0**k for k in (-54, -27, -26, -25, -12, 19, 23, 30, 40, 52, 64))]
 # Among the floats, and the doubles, that are nearest to a multiple of pi/2 for their size.
 _NEAR_ZEROS = [16367173 * 2.0**72, 16367173 * 2.0**73, 252.89821, 505.79642, 2.1999385e10]
 _NEAR_ZEROS += [6381956970095103 * 2.0**797, 45.553093477052, 14461176.67027838]
 # Where functions of float are furthest from the truth.
-_WORST = [56.9847603, 4.55403948, 0.78139782, 0.786206484, 2.52291757e38, 1.26145879e38]
+_WORST = [56.9847603, 4.55403948, 0.78139782, 0.786206484, 2.52291757e38, 1.26145879e38, 973238]
 
 
 def _numbers(ty, random, count):
@@ -157,6 +157,7 @@ def _numbers(ty, random, count):
     parts = [np.frombuffer(random.bytes(count * limits.dtype.itemsize), ty)]
     parts += [random.uniform(0, end, count) for end in ends]
     parts += [2 ** random.uniform(-60, 45, count)]
+    parts += [(random.integers(1, 10**6, count) + random.uniform(0.4, 0.6, count)) * (np.pi / 2)]
     parts += [1 + random.choice([-1, 1], count) * 2 ** random.uniform(-limits.nmant, 0, count)]
     parts += [np.rint(2 ** random.uniform(0, limits.nmant, count)) * (np.pi / 2)]
     parts += [np.rint(2 ** random.uniform(0, limits.nmant + 2, count)) / 2]

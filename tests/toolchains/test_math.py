@@ -18,10 +18,11 @@ from tests.support.math_functions import CALLS, Build, EmulatedBuild, cases_for,
 ZIG = shlex.join([str(Path(ziglang.__file__).parent / "zig"), "c++"])
 FEATURES = {"skylake-avx512": "avx512dq", "haswell": "avx2", "nehalem": "sse4_2", "x86-64": "sse2"}
 BUILDS = [
-    *((cxx, cpu, None) for cxx in ("g++", "clang++") for cpu in FEATURES if cpu != "nehalem"),
+    # The default suite has g++ for this machine.
+    *(("g++", cpu, None) for cpu in ("haswell", "x86-64")),
+    *(("clang++", cpu, None) for cpu in FEATURES),
     ("zig", "haswell", None),
     ("zig", "skylake-avx512", None),
-    ("clang++", "nehalem", None),
     # Registers narrower and wider than the target's.
     ("g++", "skylake-avx512", 16),
     ("clang++", "haswell", 64),
@@ -81,7 +82,8 @@ def test_only_the_rare_paths_work_lane_by_lane(tmp_path, cpu):
     assembly = toolchain.Compiler(command, ()).run(flags)
     functions = re.findall(r"^(_Z\S+):\n(.*?)\.cfi_endproc", assembly, re.MULTILINE | re.DOTALL)
     assert len(functions) > len(CALLS) / 2
-    scalar = r"\t(v?(add|sub|mul|div|sqrt|u?comi|fn?m(add|sub)\d+)s[sd]|v?pextr[dq]|cmov\w+)\t"
+    arithmetic = r"add|sub|mul|div|sqrt|min|max|cmp\w*|u?comi|fn?m(add|sub)\d+"
+    scalar = rf"\t(v?({arithmetic})s[sd]|v?pextr[dq]|cmov\w+)\t"
     split = [
         name for name, body in functions if "redo_each" not in name and re.search(scalar, body)
     ]

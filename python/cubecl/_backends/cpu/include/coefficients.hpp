@@ -123,8 +123,8 @@ template <class T> CUBECL_INLINE T tan_polynomial(T x) {
         -2.7333917151537548e-05, 9.032384485503909e-05, -4.534743218421844e-05,
         2.0976623958565138e-05});
   else
-    return polynomial(x, {0.33333376f, 0.13331781f, 0.05415709f, 0.02079515f, 0.01205966f,
-        -0.0014130608f, 0.005093626f});
+    return polynomial(x, {0.33333376f, 0.13331775f, 0.054158032f, 0.020789756f, 0.012073953f,
+        -0.0014308731f, 0.005102074f});
 }
 
 // section: asin_polynomial | needs: polynomial

@@ -133,7 +133,8 @@ template <class T> CUBECL_INLINE T erf(T x) {
 // section: erfc | needs: PreciseExp erfc_polynomial erfc_tail_polynomial precise_quotient
 // Away from zero, erfc(a) = exp(-a^2) (1 + p) / (1 + 2a), where p is small and varies slowly.
 template <class T> static inline T erfc(T x) {
-  T near = (1 - x) - x * erfc_polynomial(x * x);
+  Precise<T> linear = ordered_sum(real<T>(1), -x);
+  T near = linear.high + (linear.low - x * erfc_polynomial(x * x));
 
   T size = magnitude(x), end = real<T>(10.1, 27.3);
   T a = size < end ? size : T{};  // An underflow would be slow.

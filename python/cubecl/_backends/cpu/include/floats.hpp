@@ -1,7 +1,7 @@
 // What the CPU's math functions are built on. Each of them is one template, whose T is float,
 // double, f32v or f64v. A comparison gives a bool or a mask, so conditions are joined with & and |,
 // and `?:` computes both sides. No lane's result depends on another lane, and zeros, infinities and
-// NaN take no slow path, so a caller may leave them in the lanes that it does not use.
+// NaN never go lane by lane, so a caller may leave them in the lanes that it does not use.
 //
 // The functions are our own because no library fits. SLEEF's inline headers include x86intrin.h and
 // are about 7,000 lines for each instruction set, which every kernel would pay for in compile time.
@@ -9,6 +9,22 @@
 //
 // Instructions that C++ has no operator for are written as `asm`. <immintrin.h> is slow to compile,
 // and the builtins behind it differ between g++ and clang, and between versions of clang.
+//
+// The largest errors found in ulp, by g++ 12 (AVX-512, AVX2, SSE2) and clang 14 (AVX-512, SSE2).
+// Each function had over a million operands from tests/support/math_functions.py, against glibc's
+// long double. Against its double, with g++ (AVX-512, SSE2) and clang (AVX-512), every float was
+// also tried with a size from 1/16 to 104 for exp and to 1 for exp2, every positive one from 1/16
+// to 10 for tanh, and from 1/4 to 2^20 for sin, cos and tan.
+//
+//           exp   exp2  expm1 log   log2  log10 log1p power rsqrt cbrt  hypot erf   erfc
+//   float   1.98  1.89  1.25  1.13  1.47  1.22  1.20  0.79  1.47  0.50  1.18  1.26  1.30
+//   double  1.13  1.03  1.43  0.87  1.10  0.96  0.93  0.80  1.48  0.50  1.17  1.11  1.24
+//
+//           sin   cos   tan   asin  acos  atan  atan2 sinh  cosh  tanh  asinh acosh atanh
+//   float   1.58  1.58  1.39  1.18  1.11  1.35  1.56  1.19  1.19  1.98  1.09  1.08  1.09
+//   double  1.43  1.44  1.28  1.17  1.15  1.35  1.54  1.19  1.19  1.39  0.93  0.81  0.93
+//
+// In float, exp and tanh have no term to spare: try every float again after changing either.
 
 // section: Real | needs: bit_cast registers
 // Which instructions, if any, work on a register of this width.
@@ -22,9 +38,9 @@
 #define CUBECL_MATH_NEON
 #endif
 #if defined(__FMA__) || defined(__AVX512F__) || defined(__FP_FAST_FMA) || defined(__aarch64__)
-constexpr bool has_fma = true;
+[[maybe_unused]] constexpr bool has_fma = true;
 #else
-constexpr bool has_fma = false;
+[[maybe_unused]] constexpr bool has_fma = false;
 #endif
 
 template <class T> struct Real;

@@ -168,9 +168,9 @@ template <class T> static inline T real_power(T x, T y) {
   T result = scaled(e.y.high + e.y.low, e);
 
   if (in_some_lane(flip_sign(real<T>(1), sign_of(x)) < 0)) {
-    T half = 0.5f * rint(y);
-    result = ((rint(y) == y) & (rint(half) != half)) ? flip_sign(result, sign_of(x)) : result;
-    result = ((rint(y) != y) & (x < 0) & (a < infinite<T>())) ? not_a_number<T>() : result;
+    T whole = rint(y), even = 2 * rint(0.5f * whole);
+    result = ((whole == y) & (even != y)) ? flip_sign(result, sign_of(x)) : result;
+    result = ((whole != y) & (x < 0) & (a < infinite<T>())) ? not_a_number<T>() : result;
   }
   return ((x == 1) | (y == 0)) ? real<T>(1) : result;
 }

@@ -56,7 +56,8 @@ template <class T> CUBECL_INLINE T hypot(T x, T y) {
   auto huge = a + b > real<T>(0x1p50, 0x1p400), tiny = a + b < real<T>(0x1p-50, 0x1p-400);
   T scale = huge ? 1 / up : tiny ? up : one, back = huge ? up : tiny ? 1 / up : one;
   T u = a * scale, v = b * scale, length = sqrt(mul_add(u, u, v * v)) * back;
-  return ((a == infinite<T>()) | (b == infinite<T>())) ? infinite<T>() : length;
+  T infinity = infinite<T>();
+  return ((a == infinity) | (b == infinity)) ? infinity : length;
 }
 
 // section: cbrt | needs: Binade Nearest Precise cbrt_polynomial

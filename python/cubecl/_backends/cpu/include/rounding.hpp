@@ -68,7 +68,8 @@ template <class T> static inline T fma_in_steps(T a, T b, T c) {
   auto finite = (a - a) + (b - b) == 0;
   auto has_product = finite & (a != 0) & (b != 0);
   auto needs_steps = has_product & (c - c == 0);
-  auto extreme = (size < real<T>(0x1p-75, 0x1p-910)) | (total > real<T>(0x1p126, 0x1p1022));
+  T least = real<T>(0x1p-75, 0x1p-910), most = real<T>(0x1p126, 0x1p1022);
+  auto extreme = (size < least) | (total > most);
   y = needs_steps ? y : (has_product ? T{} : a * b) + c;
   auto exactly = [](RealLane<T> a, RealLane<T> b, RealLane<T> c) { return fused(a, b, c); };
   return redo_lanes(y, needs_steps & extreme, exactly, a, b, c);

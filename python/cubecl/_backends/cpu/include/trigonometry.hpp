@@ -32,7 +32,7 @@ template <class T, bool Exact> struct Quadrant : Nearest<T> {
 // in a wider type: glibc's cos of a double can be 8 ulp out.
 template <class T, class Narrow, class Wide>
 CUBECL_INLINE T redo_huge(T y, T x, Narrow of_double, Wide of_long_double) {
-  T a = magnitude(x), limit = real<T>(0x1p20, 0x1p40);
+  T a = magnitude(x), limit = real<T>(0x1p19, 0x1p40);
   if (!in_some_lane(a > limit)) return y;
   auto huge = (a > limit) & (a < infinite<T>());
   if constexpr (is_double<T>) return redo_lanes(y, huge, of_long_double, x);
