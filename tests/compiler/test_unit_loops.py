@@ -1,13 +1,15 @@
-"""Loops over units vectorize with index checks on, and loop idioms keep their meaning."""
+"""Kernels run on SIMD registers with index checks on, and loop idioms keep their meaning."""
 
 import math
-import re
 
 import numpy as np
 import pytest
 
 from cubecl import ABSOLUTE_POS, CUBE_COUNT, CUBE_DIM, UNIT_POS, AddressType, Array, cube, f32, i32
-from cubecl._backends.cpu.toolchain import find_compiler
+from cubecl._backends.cpu import ops as cpu
+from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.nodes import walk
+from cubecl._compiler.passes.pipeline import lower
 from tests.support.examples import kernel_and_dim
 
 
@@ -25,41 +27,39 @@ def grid_while(x: Array[f32], y: Array[f32]):
         i += CUBE_DIM * CUBE_COUNT
 
 
-def vectorized_loops(source, directory):
-    """The text of each loop that the C++ compiler reports as vectorized."""
-    compiler, path = find_compiler(), directory / "kernel.cpp"
-    path.write_text(source)
-    is_clang = "clang" in compiler.run(["--version"])
-    ask = "-Rpass=loop-vectorize" if is_clang else "-fopt-info-vec-optimized"
-    report = compiler.run([*compiler.flags, ask, str(path), "-o", str(directory / "kernel.so")])
-    lines = source.splitlines()
-    for number in re.findall(r"kernel\.cpp:(\d+):.*(?:loop vectorized|vectorized loop)", report):
-        head, *rest = lines[int(number) - 1 :]
-        closing = head[: len(head) - len(head.lstrip())] + "}"
-        yield "\n".join(rest[: rest.index(closing)])
+def fast_nodes(block):
+    """The nodes that run away from the edges of the data."""
+    for node in block:
+        yield node
+        for inner in node.blocks[: 1 if isinstance(node.attr, cpu.Speculated) else None]:
+            yield from fast_nodes(inner)
 
 
 @pytest.mark.parametrize(
     ("kernel", "cube_dim", "work", "address_type"),
     [
-        (*kernel_and_dim("saxpy"), "a * x[", AddressType.U32),
-        (*kernel_and_dim("gelu"), "tanh(", AddressType.U32),
-        (*kernel_and_dim("gelu"), "tanh(", AddressType.U64),
-        (*kernel_and_dim("softmax"), "exp(", AddressType.U32),
-        (*kernel_and_dim("tiled_matmul"), "* tile_b[", AddressType.U32),
-        (grid_for, 256, "exp(", AddressType.U32),
-        (grid_while, 256, "exp(", AddressType.U32),
+        (*kernel_and_dim("saxpy"), "mul", AddressType.U32),
+        (*kernel_and_dim("gelu"), "tanh", AddressType.U32),
+        (*kernel_and_dim("gelu"), "tanh", AddressType.U64),
+        (*kernel_and_dim("softmax"), "exp", AddressType.U32),
+        (*kernel_and_dim("tiled_matmul"), "mul", AddressType.U32),
+        (grid_for, 256, "exp", AddressType.U32),
+        (grid_while, 256, "exp", AddressType.U32),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_the_work_is_in_a_vectorized_loop_with_no_checks(
-    kernel, cube_dim, work, address_type, tmp_path
-):
-    source = str(kernel.emit("cpu", cube_dim, address_type=address_type))
-    assert "in_range(" in source
-    assert any(
-        work in loop and "in_range(" not in loop for loop in vectorized_loops(source, tmp_path)
-    )
+def test_the_work_is_on_registers_with_no_checks(kernel, cube_dim, work, address_type):
+    def finish(translation, backend):
+        return lower(translation._traced, translation.target, backend.passes(translation.target))
+
+    program = kernel._emit(finish, "cpu", cube_dim, address_type)
+    assert any(node.op is ops.IN_RANGE and node.width > 1 for node in walk(program.body))
+    fast = list(fast_nodes(program.body))
+    assert any(node.op.name == work and node.type is f32 and node.width > 1 for node in fast)
+    assert any(node.op is cpu.LOAD_RUN and node.memory.space == "global" for node in fast)
+    if kernel not in (grid_for, grid_while):  # These keep a copy for a step that has overflowed.
+        assert not {node.op for node in fast} & {cpu.LOAD_MASKED, cpu.GATHER, cpu.SCATTER}
+    assert not program.notes
 
 
 @cube

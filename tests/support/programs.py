@@ -6,6 +6,7 @@ import numpy as np
 
 from cubecl._backends import backend_of
 from cubecl._backends.cpu import toolchain
+from cubecl._backends.cpu.passes.cubes import loop_over_cubes
 from cubecl._backends.cuda.passes.lane_masks import add_lane_masks
 from cubecl._backends.cuda.printer import CudaPrinter
 from cubecl._compiler.ir import ops
@@ -53,12 +54,13 @@ class ProgramBuilder(Builder):
         )
 
     def source(self, dynamic_slots=None):
-        """The text of the program as it was built, but that CUDA cannot do without masks."""
+        """The text of the program as it was built, after the passes that its dialect needs."""
         verify(self.program)
         if self.target.dialect == "cuda":
             masked = lower(self.program, self.target, [add_lane_masks])
             return CudaPrinter(masked, dynamic_slots).source()
-        return self.backend.emit(self.program)
+        steps = [loop_over_cubes] if self.target.dialect == "cpu" else []
+        return self.backend.emit(lower(self.program, self.target, steps) if steps else self.program)
 
     def run(self, *arrays, info=b"", cube_count=(1, 1, 1), cubes=None):
         """Gives the entry point's result and the fault record."""

@@ -51,7 +51,11 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="fix a type variable or a Comptime parameter to a scalar type or a Python literal, "
         "as in --bind T=f32 --bind tile=16",
     )
-    emit.add_argument(
+    instead = emit.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--notes", action="store_true", help="print what will be slow, by line, in place of the C++"
+    )
+    instead.add_argument(
         "--ir",
         nargs="?",
         default=False,
@@ -71,15 +75,17 @@ def _emit(options: argparse.Namespace) -> int:
         settings["address_type"] = AddressType(options.address_type)
 
     def finish(translation: Translation, backend: Backend) -> str:
-        if options.ir is False:
-            return str(translation.source(backend))
-        return translation.ir(backend, options.ir)
+        if options.ir is not False:
+            return translation.ir(backend, options.ir)
+        source = translation.source(backend)
+        return "\n".join(source.notes) if options.notes else str(source)
 
     # Whatever the user's code prints must not end up in the output.
     with contextlib.redirect_stdout(sys.stderr):
         kernel = _find_kernel(options.kernel).specialize(**dict(options.bind))
         text = kernel._emit(finish, options.dialect, options.cube_dim, **settings)
-    print(text.rstrip("\n"))
+    if text:
+        print(text.rstrip("\n"))
     return 0
 
 

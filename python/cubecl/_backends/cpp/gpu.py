@@ -203,5 +203,8 @@ class GpuPrinter(Printer):
     op_matrix_store = op_matrix_load
 
     def op_matrix_execute(self, node: Node) -> None:
+        if not self.has_native_matrices:
+            reason = f"as {self.dialect}'s matrix instructions do not serve all of the fragments"
+            self.program.note(node, f"matrices are multiplied by ordinary arithmetic, {reason}")
         fragments = map(self._fragment, node.attribute(Product).fragments)
         self.statement(call("cubecl::matrix_execute", *fragments))

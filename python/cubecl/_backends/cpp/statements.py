@@ -29,9 +29,10 @@ class StatementPrinter:
     """
 
     declarations: ClassVar[Declarations]
+    preamble: ClassVar[type[Preamble]] = Preamble
 
     def __init__(self, body: Block) -> None:
-        self.cpp = Preamble(self.declarations.spelling)
+        self.cpp = self.preamble(self.declarations.spelling)
         self.dialect = self.cpp.spelling.dialect
         self.names = Names()
         self.lines: list[str] = []
@@ -61,8 +62,7 @@ class StatementPrinter:
 
     def block(self, block: Block) -> None:
         for node in block:
-            rule = self._rules.get(node.op) or self._find_rule(node)
-            value = rule(node, *self._operands(node))
+            value = self.rule(node)(node, *self._operands(node))
             if value is None:
                 continue
             if node not in self.inlining.inlined or len(value.text) > _LONGEST_INLINED:
@@ -70,6 +70,9 @@ class StatementPrinter:
                 self.line(f"const {self.cpp.type(node.type, node.width)} {name} = {value};")
                 value = Expr(name)
             self.values[node] = value
+
+    def rule(self, node: Node) -> Callable[..., Expr | None]:
+        return self._rules.get(node.op) or self._find_rule(node)
 
     def _find_rule(self, node: Node) -> Callable[..., Expr | None]:
         op = node.op
@@ -92,7 +95,8 @@ class StatementPrinter:
     def op_var(self, node: Node, first: Expr | None = None) -> None:
         name = self.names.claim(node.name or "var")
         self.values[node] = Expr(name)
-        self.line(f"{self.cpp.type(node.type)} {name} = {first or self.cpp.zero(node.type)};")
+        first = first or self.cpp.zero(node.type, node.width)
+        self.line(f"{self.cpp.type(node.type, node.width)} {name} = {first};")
 
     def op_get(self, node: Node, variable: Expr) -> Expr:
         return variable

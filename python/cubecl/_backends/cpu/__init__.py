@@ -20,7 +20,9 @@ class Cpu(Runnable):
     dialect = "cpu"
 
     def complete(self, target: Target) -> Target:
-        return target._replace(plane_dim=PLANE_DIM, wide_offsets=True)
+        from cubecl._backends.cpu.toolchain import register_bytes
+
+        return target._replace(plane_dim=PLANE_DIM, register_bytes=register_bytes())
 
     def passes(self, target: Target) -> list[Pass]:
         from cubecl._backends.cpu.pipeline import passes

@@ -1,13 +1,18 @@
 """The CPU: a function that runs a range of cubes, and the entry point that calls it."""
 
+from collections.abc import Callable
+from functools import partial
+
 from cubecl._backends.cpp.arithmetic import RULES
-from cubecl._backends.cpp.printer import Printer
 from cubecl._backends.cpp.statements import INDENT
 from cubecl._backends.cpp.syntax import Expr, call, infix
+from cubecl._backends.cpu import registers
+from cubecl._backends.cpu.accesses import AccessPrinter
 from cubecl._backends.cpu.declarations import CpuDeclarations
-from cubecl._backends.cpu.ops import Call
+from cubecl._backends.cpu.ops import Call, LaneByLane
+from cubecl._backends.cpu.passes.scratch import Scratch
 from cubecl._compiler.ir.attributes import Builtin
-from cubecl._compiler.ir.nodes import Memory, Node, Program
+from cubecl._compiler.ir.nodes import Effect, Memory, Node, Program
 from cubecl.cpp.body import Body
 from cubecl.types import Type, bool_, u8
 
@@ -20,38 +25,35 @@ _LAUNCH_PARAMETERS = {
 }
 
 
-class CpuPrinter(Printer):
-    """Prints a program that describes a whole cube, in forms that the C++ compiler vectorizes."""
+class CpuPrinter(AccessPrinter):
+    """Prints a program that describes the work of one thread."""
 
     declarations = CpuDeclarations()
+    preamble = registers.CpuPreamble
+    cpp: registers.CpuPreamble
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._launch = {name: self.names.claim(name) for name in _LAUNCH_PARAMETERS}
         self._cube = self.names.claim("cube")
-        self._positions: dict[str, str] = {}
+        self.cpp.register_bytes = self.target.register_bytes
+
+    def rule(self, node: Node) -> Callable[..., Expr | None]:
+        if node.op.effect is Effect.PURE and any(x.width > 1 for x in (node, *node.args[:1])):
+            return partial(registers.RULES[node.op], self.cpp)
+        return super().rule(node)
 
     def definition(self) -> tuple[str, list[str]]:
-        with self.indented():
-            self.block(self.statements)
+        self.block(self.statements)
         self.check_arguments()
         name = self.names.claim(f"run_{self.program.name}")
-        cube, index = self._cube, self.cpp.type(self.target.index_type)
-        *cube_range, _ = self._launch.values()
-        cursor = call(f"{self.cpp.helper('CubeCursor')} {cube}", *cube_range)
-        instructions = [
-            *self.info_lines(),
-            *self.prologue,
-            f"for ({cursor}; {cube}.left != 0; {cube}.advance()) {{",
-            *(
-                f"{INDENT}const {index} {position} = {index}({cube}.{builtin[-1]});"
-                for builtin, position in self._positions.items()
-            ),
-            *self.lines,
-            "}",
-            "return 0;",
-        ]
         # One thread runs the cube, so local arrays are like shared ones: aligned, and zeroed once.
+        filled = [m for m in self.memories if isinstance(m, Scratch) and m.is_filled]
+        arrays = [
+            f"alignas(64) {self.item_name(memory)} {self.memories.pop(memory)}[{memory.length}];"
+            for memory in filled
+        ]
+        instructions = [*arrays, *self.info_lines(), *self.prologue, *self.lines, "return 0;"]
         memories = self.shared_memories("shared", "local")
         body = Body(instructions, memories, const_arrays=self.const_arrays())
 
@@ -86,9 +88,33 @@ class CpuPrinter(Printer):
             return self.invariant(name, ty, call(self.cpp.type(ty), count))
         if builtin.family != "cube_pos":
             self.lack(name)
-        if name not in self._positions:
-            self._positions[name] = self.names.claim(name, outermost=True)
-        return Expr(self._positions[name])
+        return call(self.cpp.type(ty), f"{self._cube}.{name[-1]}")
+
+    def op_for(self, node: Node, *bounds: Expr) -> None:
+        if isinstance(node.attr, LaneByLane):
+            self.line("#pragma GCC unroll 4")
+        super().op_for(node, *bounds)
+
+    def op_cubes(self, node: Node) -> None:
+        cube, (*cube_range, _) = self._cube, self._launch.values()
+        cursor = call(f"{self.cpp.helper('CubeCursor')} {cube}", *cube_range)
+        self.line(f"for ({cursor}; {cube}.left != 0; {cube}.advance()) {{")
+        with self.indented():
+            self.block(node.blocks[0])
+        self.line("}")
+
+    def op_cubes_given(self, node: Node) -> Expr:
+        return call("int64", f"{self._launch['last_cube']} - {self._launch['first_cube']}")
+
+    def op_outlined(self, node: Node) -> None:
+        self.line("[&]() __attribute__((noinline)) {")
+        with self.indented():
+            self.block(node.blocks[0])
+        self.line("}();")
+
+    def op_builtin(self, node: Node) -> Expr | None:
+        builtin = node.attribute(Builtin)
+        return self.builtin(builtin) if builtin.family == "cube_pos" else super().op_builtin(node)
 
     def item(self, memory: Memory) -> Type:
         return u8 if memory.scalar is bool_ and memory.width == 1 else super().item(memory)

@@ -3,6 +3,7 @@
 Choosing the compiler and keying the cache start no process, so a cache hit starts none.
 """
 
+import contextlib
 import functools
 import os
 import shlex
@@ -22,9 +23,12 @@ _FLAGS = (
     "-fno-math-errno",
     "-fno-trapping-math",
     "-ffp-contract=fast",
+    # Kernels are SIMD code already. On the scalar loops that are left, the loop vectorizer of
+    # g++ 12 can crash, or give masked loads the wrong mask.
+    "-fno-tree-vectorize",
+    "-ftree-slp-vectorize",
     "-fno-strict-aliasing",
     "-fno-exceptions",
-    "-fopenmp-simd",
     "-fPIC",
     "-shared",
 )
@@ -128,6 +132,34 @@ def load_library(source: str, load: Callable[[str], T]) -> T:
     compiler = find_compiler()
     key = [source, _processor(), *compiler.identity()]
     return cache.fetch_by_name(key, ".so", functools.partial(compiler.compile, source), load)
+
+
+def register_bytes() -> int:
+    """The width of the SIMD registers that kernels are written for. Any width gives right results.
+
+    It is this processor's, unless `CXX` has a `-m` option: then the compiler is asked, once.
+    """
+    features = _processor().split()
+    if " -m" in os.environ.get("CXX", ""):
+        with contextlib.suppress(ToolchainError):  # Emitting needs no compiler.
+            features = _target_macros(find_compiler()).lower().replace("_", " ").split()
+    if {"avx512bw", "avx512dq", "avx512vl"} <= set(features):
+        return 64
+    return 32 if "avx2" in features else 16
+
+
+@functools.cache
+def _target_macros(compiler: Compiler) -> str:
+    def build(path: str) -> None:
+        with open(path, "w", encoding="utf-8") as file:
+            targets = [flag for flag in compiler.flags if flag.startswith("-m")]
+            file.write(compiler.run([*targets, "-dM", "-E", "-xc++", os.devnull]))
+
+    def load(path: str) -> str:
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+
+    return cache.fetch_by_name([_processor(), *compiler.identity()], ".macros", build, load)
 
 
 def describe() -> list[tuple[str, str]]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias, dataclass_transform
+from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn, TypeAlias, dataclass_transform
 
 if TYPE_CHECKING:
     from cubecl._compiler.ir.nodes import Channel, Fragment, Layout, Memory, Op
@@ -15,10 +15,34 @@ Family: TypeAlias = Literal["unit_pos", "cube_pos", "cube_count", "plane_dim"]
 
 @dataclass_transform(frozen_default=True)
 class Attribute:
-    """Every subclass is a frozen dataclass, so two are equal only if their classes are."""
+    """An immutable record of the fields that a subclass annotates, given in their order or by name.
+
+    Two are equal only if their classes are. Dataclasses would add a tenth to a first launch.
+    """
+
+    __match_args__: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
+        fields = (*cls.__match_args__, *inspect.get_annotations(cls))
+        cls.__match_args__ = fields  # type: ignore[misc]
+
+    def __init__(self, *values: object, **named: object) -> None:
+        fields = vars(self)
+        fields.update(zip(self.__match_args__, values, strict=False))
+        for name in self.__match_args__[len(values) :]:
+            fields[name] = named[name] if name in named else getattr(self, name)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{self!r} is immutable")
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, vars(self).values()))})"
 
     def parts(self) -> Iterator[object]:
         """The fields in order, with the items of a tuple in its place."""
@@ -129,6 +153,12 @@ class Transfer(InMemory):
 
     fragment: Fragment
     layout: Layout
+
+    @property
+    def extents(self) -> tuple[int, int]:
+        """The lines that the matrix has in memory, and the items in each."""
+        rows, columns = self.fragment.shape
+        return (rows, columns) if self.layout == "row_major" else (columns, rows)
 
 
 class Product(Attribute):

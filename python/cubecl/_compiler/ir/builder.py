@@ -11,7 +11,7 @@ from cubecl._compiler.ir.nodes import Block, Memory, Node, Op
 from cubecl._compiler.ir.numbers import Number
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import Location
-from cubecl.types import ScalarType, bool_, f32, i64
+from cubecl.types import ScalarType, bool_, f32
 
 
 def const(ty: ScalarType, value: Number) -> Node:
@@ -46,6 +46,11 @@ OPPOSITE |= {after: before for before, after in OPPOSITE.items()}
 _PREDICATES = {*OPPOSITE, ops.IN_RANGE} | {
     ops.FUNCTIONS[name] for name in ("isnan", "isinf", "isfinite")
 }
+
+
+def result_type(op: Op, operands: ScalarType) -> ScalarType:
+    """That of arithmetic, a comparison or a function."""
+    return bool_ if op in _PREDICATES else operands
 
 
 def simplified(node: Node) -> Node | None:
@@ -121,7 +126,7 @@ class Builder:
         """Arithmetic, a comparison or a function."""
         ty = next(operand.type for operand in operands if isinstance(operand, Node))
         args = [x if isinstance(x, Node) else const(ty, x) for x in operands]
-        return self.emit(op, args, bool_ if op in _PREDICATES else ty)
+        return self.emit(op, args, result_type(op, ty))
 
     def add(self, left: Node | Number, right: Node | Number) -> Node:
         return self.apply(ops.ADD, left, right)
@@ -163,8 +168,11 @@ class Builder:
 
     def offset(self, value: Node | int) -> Node:
         """An index in the type that addresses are computed in."""
-        ty = i64 if self.target.wide_offsets else self.target.index_type
-        return self.cast(value, ty) if isinstance(value, Node) else const(ty, value)
+        return (
+            self.cast(value, self.target.index_type)
+            if isinstance(value, Node)
+            else self.index(value)
+        )
 
     def builtin(self, family: Family, axis: int | None = None) -> Node:
         """A primitive built-in: `builtin("unit_pos", 0)` is `UNIT_POS_X`."""
@@ -182,10 +190,12 @@ class Builder:
         return self.add(self.mul(self.add(self.mul(z, dim_y), y), dim_x), x)
 
     def var(self, first: Node, name: str | None = None) -> Node:
-        return self.emit(ops.VAR, (first,), first.type, name=name)
+        return self.emit(ops.VAR, (first,), first.type, width=first.width, name=name)
 
     def get(self, variable: Node) -> Node:
-        return self.emit(ops.GET, (variable,), variable.type, name=variable.name)
+        return self.emit(
+            ops.GET, (variable,), variable.type, width=variable.width, name=variable.name
+        )
 
     def set(self, variable: Node, value: Node) -> None:
         self.emit(ops.SET, (variable, value))

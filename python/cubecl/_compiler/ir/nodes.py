@@ -219,8 +219,15 @@ class Program:
         self.body: Block = []
         # By the first operand of `fault`.
         self.faults: list[Fault] = []
-        # Whether units may wait on a lock. It is decided before `for` loops turn into `while`.
-        self.may_spin = False
+        # On a CPU, whether each unit runs alone until it has to wait, and not in a gang.
+        self.runs_in_order = False
+        # An ordered set of what will be slow, each as `file:line: text`.
+        self.notes: dict[str, None] = {}
+
+    def note(self, cause: Node, text: str) -> None:
+        """Add a note on the line that a node comes from."""
+        if cause.location:
+            self.notes[f"{cause.location.file}:{cause.location.line}: {text}"] = None
 
     def resources(self) -> list[Memory | Fragment | Channel]:
         """What the body uses and the kernel must declare, in order of first use."""

@@ -1,7 +1,8 @@
 """Every shared operation: its effect, its operands, its attribute and how it folds.
 
-Operands of arithmetic have one type, which is also the result's, and are never vectors. Integers
-wrap. Division, remainder and shifts are total and follow NumPy.
+Operands of arithmetic have one type, which is also the result's. They are never the user's vectors,
+though the CPU's vectorizer puts SIMD registers there. Integers wrap. Division, remainder and
+shifts are total and follow NumPy.
 """
 
 import math
@@ -52,14 +53,20 @@ _BOOL = frozenset({bool_})
 _INDEX = frozenset({i32, i64})
 
 
-def takes(*operands: _Types, gives: _Types | None = None) -> Callable[[Node], bool]:
-    """The rule for scalar operands of these types, and a result only if `gives` has types."""
+def takes(
+    *operands: _Types, gives: _Types | None = None, by_lane: bool = False
+) -> Callable[[Node], bool]:
+    """The rule for operands of these types, and a result only if `gives` has types.
+
+    They are scalars, or if the operation works `by_lane`, as wide as its result.
+    """
 
     def rule(node: Node) -> bool:
         return (
             len(node.args) == len(operands)
             and all(
-                a.result in t and a.width == 1 for a, t in zip(node.args, operands, strict=True)
+                a.result in t and a.width == (node.width if by_lane else 1)
+                for a, t in zip(node.args, operands, strict=True)
             )
             and (node.result is None if gives is None else node.result in gives)
         )
@@ -69,7 +76,7 @@ def takes(*operands: _Types, gives: _Types | None = None) -> Callable[[Node], bo
 
 def alike(types: _Types, arity: int, gives: ScalarType | None = None) -> Callable[[Node], bool]:
     """The rule for operands of one type, which is the result's too unless that is `gives`."""
-    operands = takes(*[types] * arity, gives=STORED)
+    operands = takes(*[types] * arity, gives=STORED, by_lane=True)
 
     def rule(node: Node) -> bool:
         return (
@@ -123,17 +130,21 @@ def _shift_count(ty: ScalarType, count: int) -> int:
 
 
 def _is_select(node: Node) -> bool:
-    return takes(_BOOL, {node.type}, {node.type}, gives=STORED)(node)
+    return takes(_BOOL, {node.type}, {node.type}, gives=STORED, by_lane=True)(node)
 
 
 def _is_cast(node: Node) -> bool:
     pair = {node.args[0].type, node.type}
-    return takes(STORED, gives=STORED)(node) and (f32 in pair or not pair & NARROW_FLOATS)
+    return takes(STORED, gives=STORED, by_lane=True)(node) and (
+        f32 in pair or not pair & NARROW_FLOATS
+    )
 
 
 def _is_bitcast(node: Node) -> bool:
     types = STORED - _BOOL
-    return takes(types, gives=types)(node) and node.args[0].type.size == node.type.size
+    return (
+        takes(types, gives=types, by_lane=True)(node) and node.args[0].type.size == node.type.size
+    )
 
 
 def _is_lane(node: Node) -> bool:
@@ -162,7 +173,7 @@ def _is_atomic(node: Node) -> bool:
 
 
 def _is_assignable(variable: Node, value: Node) -> bool:
-    return variable.op is VAR and variable.result is value.result and value.width == 1
+    return variable.op is VAR and variable.result is value.result and value.width == variable.width
 
 
 # Leaves. Constants belong to no block.
@@ -242,7 +253,7 @@ FUNCTIONS = {
 VECTOR = Op("vector", Effect.PURE, lambda n: takes(*[{n.type}] * n.width, gives=STORED)(n))
 LANE = Op("lane", Effect.PURE, _is_lane, attribute=Lane)
 
-# Declares a scalar variable, with an optional first value. Only `get` and `set` take it.
+# Declares a variable, with an optional first value. Only `get` and `set` take it.
 VAR = Op("var", Effect.READ, lambda n: all(_is_assignable(n, first) for first in n.args))
 GET = Op("get", Effect.READ, lambda n: _is_assignable(n.args[0], n))
 SET = Op("set", Effect.WRITE, lambda n: _is_assignable(*n.args))

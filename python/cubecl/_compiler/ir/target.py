@@ -18,13 +18,18 @@ class Target(NamedTuple):
     sanitize: bool = False
     optimize: bool = True  # Off only in tests, which compare the two.
     plane_dim: int | None = None  # None where only the device knows it.
-    wide_offsets: bool = False  # Addresses are computed in 64 bits, whatever the index type.
+    register_bytes: int = 4  # Of a register, which on a CPU has a lane for each of several units.
 
     @property
     def units(self) -> int:
         """The number of units in a cube."""
         x, y, z = self.cube_dim
         return x * y * z
+
+    @property
+    def lanes(self) -> int:
+        """The lanes of 32 bits in a register."""
+        return self.register_bytes // 4
 
     @property
     def index_type(self) -> ScalarType:

@@ -11,12 +11,15 @@ With a unit's barrier, and `%0` items:
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Copy, OnBarrier
-from cubecl._compiler.ir.nodes import Node, Program
+from cubecl._compiler.ir.nodes import Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 
 
 def lower_copies(program: Program) -> None:
     """A copy is complete at once, so all that is left of a cube's barrier is `sync_cube`."""
+    for node in walk(program.body):
+        if node.op is ops.COPY:
+            program.note(node, f"the copy is not asynchronous on {program.target.dialect}")
     program.body = _Copies(program.target).rewritten(program.body)
 
 

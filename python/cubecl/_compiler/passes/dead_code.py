@@ -17,10 +17,14 @@ from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
 
 
 def remove_dead_code(program: Program) -> None:
+    remove_unused(program.body)
+
+
+def remove_unused(body: Block) -> None:
     """Keep effects and what they need. Writing a variable that nobody reads is no effect."""
     needs: defaultdict[Node, list[Node]] = defaultdict(list)
     pending = []
-    for node in walk(program.body):
+    for node in walk(body):
         for inner in node.blocks:
             for child in inner:
                 needs[child].append(node)
@@ -35,6 +39,6 @@ def remove_dead_code(program: Program) -> None:
             live.add(node)
             pending += node.args
             pending += needs.get(node, ())
-    blocks: list[Block] = [program.body, *(inner for node in live for inner in node.blocks)]
+    blocks: list[Block] = [body, *(inner for node in live for inner in node.blocks)]
     for block in blocks:
         block[:] = [node for node in block if node in live]

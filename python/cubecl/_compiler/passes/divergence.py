@@ -89,7 +89,7 @@ class Divergence:
 
 
 def _confined_variables(body: Block) -> dict[Node, Node]:
-    """The variables that only one loop uses, in the block that declares them, with that loop."""
+    """The variables that only one loop uses, once for each time that they are declared."""
     users: dict[Node, set[Node]] = {}
     # For each block on the way to the present node, its node that is on that way.
     path: list[Node] = []
@@ -101,7 +101,9 @@ def _confined_variables(body: Block) -> dict[Node, Node]:
             if node.op is ops.VAR:
                 levels[node] = len(path) - 1
             elif node.op in (ops.GET, ops.SET) and node.args[0] in levels:
-                users.setdefault(node.args[0], set()).add(path[levels[node.args[0]]])
+                around = path[levels[node.args[0]] :]
+                outermost = next((n for n in around if n.op in ops.LOOPS), node)
+                users.setdefault(node.args[0], set()).add(outermost)
             for inner in node.blocks:
                 visit(inner)
             path.pop()

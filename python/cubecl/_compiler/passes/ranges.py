@@ -25,7 +25,11 @@ class Ranges:
 
     def learn(self, node: Node) -> bool:
         """Work out a node's bounds from its operands'. Tells whether it has any of its own."""
-        if node.result in numbers.INTEGERS and (bounds := self._unwrapped(node)):
+        if (
+            node.result in numbers.INTEGERS
+            and node.width == 1
+            and (bounds := self._unwrapped(node))
+        ):
             low, high = numbers.limits(node.type)
             if low <= bounds[0] <= bounds[1] <= high:
                 self._bounds[node] = bounds
@@ -50,6 +54,8 @@ class Ranges:
             return min(a, c), max(b, d)
         if op is ops.FOR:
             (a, b), (c, d), (slowest, fastest) = map(self.__getitem__, node.args)
+            if a == b and c == d and slowest == fastest > 0:
+                return a, d - 1 - (d - 1 - a) % slowest
             return (a, d - 1) if slowest >= 0 else (c + 1, b) if fastest <= 0 else None
         if op is ops.NEG:
             return -self[node.args[0]][1], -self[node.args[0]][0]
@@ -63,6 +69,10 @@ class Ranges:
         if op is ops.MUL or (op is ops.FLOOR_DIV and c > 0):
             corners = [x * y if op is ops.MUL else x // y for x in (a, b) for y in (c, d)]
             return min(corners), max(corners)
+        if op is ops.SHIFT_RIGHT and c == d >= 0:
+            return a >> min(c, 64), b >> min(c, 64)
+        if op is ops.XOR and min(a, c) >= 0:
+            return 0, (1 << max(b, d).bit_length()) - 1
         if op is ops.FLOOR_MOD and c > 0:
             return 0, d - 1
         if op is ops.AND and max(a, c) >= 0:
@@ -73,7 +83,7 @@ class Ranges:
 
     def decide(self, node: Node) -> bool | None:
         """The result of a comparison of integers, if their bounds settle it."""
-        if len(node.args) != 2 or node.args[0].result not in numbers.INTEGERS:
+        if len(node.args) != 2 or node.args[0].result not in numbers.INTEGERS or node.width > 1:
             return None
         op, (left, right) = node.op, node.args
         if op in (ops.GT, ops.GE):

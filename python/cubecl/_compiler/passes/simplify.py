@@ -14,7 +14,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.builder import const, simplified
+from cubecl._compiler.ir.builder import const, is_const, simplified
 from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.ir.target import Target
@@ -32,9 +32,9 @@ def _identity(node: Node) -> Hashable:
 
 
 class Simplifier(Rewriter):
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, ranges: Ranges | None = None) -> None:
         super().__init__(target)
-        self.ranges = Ranges(target)
+        self.ranges = ranges or Ranges(target)
         self.available: dict[Hashable, Node] = {}
         self.contents: dict[Node, Node] = {}  # What variables are known to hold.
         self.untouched: dict[Node, Block] = {}  # Variables that are only declared so far.
@@ -50,7 +50,7 @@ class Simplifier(Rewriter):
             return node.args[1]
         if (outcome := self.ranges.decide(node)) is not None:
             return const(bool_, outcome)
-        key = (node.op, node.result, node.attr, *map(_identity, node.args))
+        key = (node.op, node.result, node.width, node.attr, *map(_identity, node.args))
         if key not in self.available:
             self.available[key] = node
             self.ranges.learn(node)
@@ -105,9 +105,8 @@ class Simplifier(Rewriter):
             return None
         if node.op is ops.IF and not sources[0]:
             args, sources = [self.negate(args[0])], sources[::-1]
-        changed = [self.new(n.args[0]) for n in walk([node]) if n.op is ops.SET]
         if node.op is not ops.IF:
-            self._forget(changed)
+            self.forget_variables_set_in(node)
         blocks: list[Block] = [[] for _ in sources]
         twin = self.mapping[node] = self.emit(
             node.op, args, node.result, node.attr, blocks, name=node.name
@@ -116,19 +115,34 @@ class Simplifier(Rewriter):
             with self.tentatively() as nodes:
                 self.splice(source)
             block += nodes
-        self._forget(changed)
+        self.forget_variables_set_in(node)
         return twin
 
     @contextmanager
-    def tentatively(self) -> Iterator[Block]:
-        """Build a block that may not run, so that what is learnt in it is forgotten afterwards."""
+    def scope(self) -> Iterator[None]:
+        """Forget afterwards what is learnt meanwhile, as in a block that may not run."""
         available, contents = len(self.available), dict(self.contents)
-        with self.inside([]) as block:
-            yield block
+        yield
         while len(self.available) > available:
             self.available.popitem()
         self.contents = contents
 
-    def _forget(self, variables: Sequence[Node]) -> None:
-        for variable in variables:
-            self.contents.pop(variable, None)
+    @contextmanager
+    def scoped_when(self, condition: Node) -> Iterator[None]:
+        """Build what runs only if a condition holds."""
+        if is_const(condition, True):
+            yield
+        else:
+            with self.when(condition), self.scope():
+                yield
+
+    @contextmanager
+    def tentatively(self) -> Iterator[Block]:
+        """Build a new block, in a scope of its own."""
+        with self.inside([]) as block, self.scope():
+            yield block
+
+    def forget_variables_set_in(self, construct: Node) -> None:
+        for node in walk([construct]) if self.contents else ():
+            if node.op is ops.SET:
+                self.contents.pop(self.new(node.args[0]), None)

@@ -1,5 +1,5 @@
-"""Turns the program of one unit into the program of a whole cube, for one CPU thread.
+"""Turn the program of one unit into the program of whole cubes, for one CPU thread.
 
-The program is cut wherever units must wait for each other, and each piece becomes a loop over the
-units, which the C++ compiler vectorizes. Between those cuts the order of units is free.
+The program is cut wherever units must wait for each other. Between the cuts their order is free, so
+they run in gangs, a SIMD lane for each. `pipeline.py` lists the passes in order.
 """

@@ -1,9 +1,10 @@
 """What the scheduler wants to know about a kernel."""
 
+from cubecl._backends.cpu.passes.matrices import tiles
 from cubecl._backends.cpu.passes.unroll import constant_range
 from cubecl._compiler import limits
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.nodes import Block, Memory, Program
+from cubecl._compiler.ir.nodes import Block, Fragment, Memory, Program
 from cubecl._errors import CompileError
 
 _ALIGNMENT = 64
@@ -37,7 +38,9 @@ def _cost(block: Block) -> int | None:
 
 def stack_bytes(program: Program) -> int:
     """The stack that a lowered program's arrays take."""
-    memories = [resource for resource in program.resources() if isinstance(resource, Memory)]
+    resources = program.resources()
+    memories = [resource for resource in resources if isinstance(resource, Memory)]
+    memories += [tiles(program.target, r) for r in resources if isinstance(r, Fragment)]
     total = sum(memory.size + max(memory.align or 0, _ALIGNMENT) for memory in memories)
     if total > limits.CUBE_BYTES:
         raise CompileError(

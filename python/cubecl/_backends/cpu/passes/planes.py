@@ -1,27 +1,28 @@
-"""Plane operations, as passes over an array with a slot for each unit."""
+"""Plane operations for a kernel that runs unit by unit, through an array with a slot for each.
 
-import math
+s = plane_reduce add v              once: fill slots with 0
+                                    store slots[unit] = v
+                                    once: give each slot the sum of its plane
+                                    s = load slots[unit]
+"""
+
 from collections.abc import Callable
 
 from cubecl._backends.cpu import ops as cpu_ops
+from cubecl._backends.cpu.passes.combining import identity
 from cubecl._backends.cpu.passes.scratch import Scratch, own_lane, plane_count
-from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Reduction, Scan
 from cubecl._compiler.ir.builder import const
 from cubecl._compiler.ir.nodes import Node, Op, Program
-from cubecl._compiler.ir.numbers import Number
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.ir.target import PLANE_DIM
-from cubecl.types import ScalarType, bool_, i32, u64
+from cubecl.types import bool_, i32, u64
 
 
 def lower_planes(program: Program) -> None:
-    program.body = _Planes(program.target).rewritten(program.body)
-
-
-def _identity(op: Op, ty: ScalarType) -> Number:
-    low, high = (-math.inf, math.inf) if ty.is_float else numbers.limits(ty)
-    return {ops.ADD: 0, ops.OR: 0, ops.MUL: 1, ops.AND: 1, ops.MIN: high, ops.MAX: low}[op]
+    if program.runs_in_order:
+        program.body = _Planes(program.target).rewritten(program.body)
 
 
 class _Planes(Rewriter):
@@ -43,18 +44,18 @@ class _Planes(Rewriter):
             case ops.PLANE_ELECT:
                 return self.apply(ops.EQ, self._reduce(ops.MIN, own_lane(self)), own_lane(self))
             case ops.PLANE_SHUFFLE:
-                slots = self._exchange(args[0], 0, None)
+                slots = self._exchange(args[0], const(node.type, 0), None)
                 first = self.sub(self.unit_pos(), own_lane(self))
                 return self.load(slots, self.add(first, self.cast(args[1], first.type)))
         return self.copy(node)
 
     def _exchange(
-        self, value: Node, absent: Number, combine: Callable[[Scratch, Node], None] | None
+        self, value: Node, absent: Node, combine: Callable[[Scratch, Node], None] | None
     ) -> Scratch:
         """Collect the units' values, and have `combine` work on each plane from its first slot."""
         slots = Scratch("plane", value.type, plane_count(self.target) * PLANE_DIM)
         with self.nested(cpu_ops.ONCE), self.count(self.offset(0), slots.length) as slot:
-            self.store(slots, slot, const(value.type, absent))
+            self.store(slots, slot, absent)
         self.store(slots, self.unit_pos(), value)
         with self.nested(cpu_ops.ONCE):
             if combine:
@@ -73,17 +74,17 @@ class _Planes(Rewriter):
             with self.count(self.offset(0), PLANE_DIM, name="lane") as lane:
                 self.store(slots, self.add(first, lane), result)
 
-        return self.load(self._exchange(value, _identity(op, value.type), combine), self.unit_pos())
+        return self.load(self._exchange(value, identity(op, value.type), combine), self.unit_pos())
 
     def _scan(self, value: Node, op: Op, is_inclusive: bool) -> Node:
-        identity = _identity(op, value.type)
+        absent = identity(op, value.type)
 
         def combine(slots: Scratch, first: Node) -> None:
-            total = self.var(const(value.type, identity), "total")
+            total = self.var(const(value.type, 0) if op is ops.ADD else absent, "total")
             with self.count(self.offset(0), PLANE_DIM, name="lane") as lane:
                 at, before = self.add(first, lane), self.get(total)
                 after = self.apply(op, before, self.load(slots, at))
                 self.store(slots, at, after if is_inclusive else before)
                 self.set(total, after)
 
-        return self.load(self._exchange(value, identity, combine), self.unit_pos())
+        return self.load(self._exchange(value, absent, combine), self.unit_pos())

@@ -10,7 +10,7 @@ from cubecl._backends.cpu import ops as cpu_ops
 from cubecl._backends.cpu.ops import Call
 from cubecl._backends.cpu.passes.scratch import Scratch, own_plane, plane_count
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.attributes import Atomic
+from cubecl._compiler.ir.attributes import Atomic, Transfer
 from cubecl._compiler.ir.builder import const, is_const
 from cubecl._compiler.ir.nodes import Fault, Memory, Node, Program
 from cubecl._compiler.ir.rewriter import Rewriter
@@ -75,10 +75,13 @@ class _Sanitizer(Rewriter):
         elif node.op in self.groups:
             self._barrier(node)
         elif node.op in (ops.LOAD, ops.STORE):
-            self._access(node, node.memory, "reads" if node.op is ops.LOAD else "writes")
+            verb = "reads" if node.op is ops.LOAD else "writes"
+            self._access(node.memory, verb, *self.operands(node)[:2])
         elif node.op is ops.ATOMIC:
-            memory, kind = node.memory, node.attribute(Atomic).kind
-            self._access(node, memory, "writes" if kind == "store" else "reads")
+            verb = "writes" if node.attribute(Atomic).kind == "store" else "reads"
+            self._access(node.memory, verb, *self.operands(node)[:2])
+        elif node.op in (cpu_ops.TILE_LOAD, cpu_ops.TILE_STORE):
+            self._transfer(node)
         return self.copy(node)
 
     def _clear(self, array: Scratch) -> None:
@@ -108,8 +111,15 @@ class _Sanitizer(Rewriter):
         self._fault(self.apply(ops.NE, arrived, running), message, arrived, running)
         self.set(self.epochs[node.op], self.add(self.get(self.epochs[node.op]), 1))
 
-    def _access(self, node: Node, memory: Memory, verb: str) -> None:
-        offset, ok, *_ = self.operands(node)
+    def _transfer(self, node: Node) -> None:
+        _, offset, ok, stride = self.operands(node)
+        lines, width = node.attribute(Transfer).extents
+        verb = "reads" if node.op is cpu_ops.TILE_LOAD else "writes"
+        with self.count(0, lines) as line, self.count(0, width) as item:
+            at = self.add(self.add(offset, self.mul(line, stride)), item)
+            self._access(node.memory, verb, at, ok)
+
+    def _access(self, memory: Memory, verb: str, offset: Node, ok: Node) -> None:
         what = f"{verb} {memory.name!r}"
         for check in _checks(ok):
             if check.op is ops.IN_RANGE:

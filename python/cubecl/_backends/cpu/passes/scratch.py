@@ -1,4 +1,4 @@
-"""Arrays that the passes add, and a unit's place among the planes, by which they are indexed."""
+"""The kinds of memory that the passes tell apart, and a unit's place among the planes."""
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.builder import Builder
@@ -8,10 +8,24 @@ from cubecl.types import ScalarType
 
 
 class Scratch(Memory):
-    """An array that exists once for a cube, and is not the user's shared memory."""
+    """An array that exists once for a thread, and is not the user's shared memory.
 
-    def __init__(self, name: str, scalar: ScalarType, length: int) -> None:
+    It starts as zeros, unless it `is_filled` by the program before it is read.
+    """
+
+    def __init__(self, name: str, scalar: ScalarType, length: int, is_filled: bool = False) -> None:
         super().__init__(name, "local", scalar, 1, length)
+        self.is_filled = is_filled
+
+
+def is_units_own(memory: Memory) -> bool:
+    """Whether a memory is a `local_array`, of which each unit has its own."""
+    return memory.space == "local" and not isinstance(memory, Scratch)
+
+
+def may_alias(target: Target, one: Memory, other: Memory) -> bool:
+    """Whether a store to one memory may change another."""
+    return one is other or (target.may_overlap and one.space == other.space == "global")
 
 
 def own_lane(b: Builder) -> Node:

@@ -1,7 +1,10 @@
 """Unrolls short loops.
 
-Without a barrier in it, that leaves the loop over units innermost, where it vectorizes. With one,
-as in a tree reduction, it gives each step constant bounds.
+    for k in range(2):                  a = load x[2 * UNIT_POS]
+        v = load x[2 * UNIT_POS + k]    b = load x[2 * UNIT_POS + 1]
+
+That gives constants to the indices of local arrays, to the lanes of shuffles and to the bounds of
+each step of a tree reduction. Accesses to neighbouring items can then be done together.
 """
 
 from cubecl._compiler.ir import ops
@@ -12,6 +15,10 @@ from cubecl._compiler.passes.simplify import Simplifier
 
 _MOST_TRIPS = 32
 _MOST_NODES = 640
+# The nodes that a branch or a math function counts for, unless the loop has one of these steps.
+_BULKY = 16
+_STEPS = (ops.SYNC_CUBE, ops.SYNC_PLANE, ops.PLANE_SHUFFLE)
+_NEVER_UNROLLED = (*ops.LOOPS, ops.RETURN, ops.MATRIX_LOAD, ops.MATRIX_STORE, ops.MATRIX_EXECUTE)
 _MOST_LOOPS = 4  # In a nest. Each failed attempt doubles the work on the loops inside.
 
 
@@ -59,9 +66,11 @@ class _Unroller(Simplifier):
             trip = self.block[start:]
             nodes = list(walk(trip))
             size += len(nodes)
+            if not any(node.op in _STEPS for node in nodes):
+                size += _BULKY * sum(n.op is ops.IF or n.op.name in ops.FUNCTIONS for n in nodes)
             if (
                 size > _MOST_NODES
-                or any(node.op in (*ops.LOOPS, ops.RETURN) for node in nodes)
+                or any(node.op in _NEVER_UNROLLED for node in nodes)
                 or any(own_jumps(trip, ops.BREAK, ops.CONTINUE))
             ):
                 return False

@@ -1,0 +1,101 @@
+// The tiles that stand for matrix fragments: row-major, with items of 32 bits.
+
+// section: tile_plain | needs: load_run store_run
+// How the items of a fragment's own type get to a register of its tile, and back.
+template <class V> struct tile_plain {
+  template <int Count, class T> static CUBECL_INLINE V load(const T* at) { return load_run<V, Count>(at); }
+  template <int Count, class T> static CUBECL_INLINE void store(T* at, V v) { store_run<Count>(at, v); }
+  static CUBECL_INLINE V rounded(V v) { return v; }
+};
+
+// section: tile_f16 | needs: f16_to_f32 f32_to_f16 load_run store_run
+struct tile_f16 {
+  template <int Count> static CUBECL_INLINE f32v load(const f16* at) { return f16_to_f32(load_run<u32v, Count>(at)); }
+  template <int Count> static CUBECL_INLINE void store(f16* at, f32v v) { store_run<Count>(at, f32_to_f16(v)); }
+  static CUBECL_INLINE f32v rounded(f32v v) { return f16_to_f32(f32_to_f16(v)); }
+};
+
+// section: tile_bf16 | needs: bf16_to_f32 load_run
+struct tile_bf16 {
+  template <int Count> static CUBECL_INLINE f32v load(const bf16* at) { return bf16_to_f32(load_run<u32v, Count>(at)); }
+};
+
+// section: tile_fill | needs: splat store_run
+template <int Size, class T> CUBECL_INLINE void tile_fill(T* tile, T value) {
+  constexpr int n = lane_count<f32v>;
+  for (int item = 0; item < Size; item += n) store_run<n>(tile + item, splat<Vector<T, n>>(value));
+}
+
+// section: transpose | needs: load_run store_run
+// Interleaving the two halves of an array rotates the bits of each item's index by one. As many
+// rotations as a row's number has bits make that of the column come first.
+template <int Rows, int Columns, class T, int... Lane>
+CUBECL_INLINE void transpose(const T* source, T* target, Numbers<Lane...>) {
+  constexpr int n = sizeof...(Lane), count = Rows * Columns / n;
+  f32v rounds[2][count];
+  for (int r = 0; r < count; ++r) rounds[0][r] = load_run<f32v>((const float*)source + r * n);
+  int from = 0;
+  for (int rows = Rows; rows > 1; rows /= 2, from ^= 1) {
+    for (int r = 0; r < count / 2; ++r) {
+      const f32v a = rounds[from][r], b = rounds[from][r + count / 2];
+      rounds[from ^ 1][2 * r] = pick<f32v, (Lane / 2 + Lane % 2 * n)...>(a, b);
+      rounds[from ^ 1][2 * r + 1] = pick<f32v, (n / 2 + Lane / 2 + Lane % 2 * n)...>(a, b);
+    }
+  }
+  for (int r = 0; r < count; ++r) store_run<n>((float*)target + r * n, rounds[from][r]);
+}
+
+// section: tile_load | needs: tile_fill transpose
+// The memory has `Lines` runs of `Width` items, which are the columns if `IsTransposed`.
+template <class Items, int Lines, int Width, bool IsTransposed, class T, class Stored>
+__attribute__((noinline)) static void tile_load(T* tile, const Stored* memory, int64 offset, bool ok, int64 stride) {
+  if (!ok) return tile_fill<Lines * Width>(tile, T(0));
+  constexpr int n = Width < lane_count<f32v> ? Width : lane_count<f32v>;
+  alignas(64) T own[IsTransposed ? Lines * Width : 1];
+  T* const lines = IsTransposed ? own : tile;
+  for (int line = 0; line < Lines; ++line) {
+    for (int item = 0; item < Width; item += n) {
+      store_run<n>(lines + line * Width + item, Items::template load<n>(memory + offset + line * stride + item));
+    }
+  }
+  if constexpr (IsTransposed) transpose<Lines, Width>(own, tile, Lanes<f32v>());
+}
+
+// section: tile_store | needs: transpose
+template <class Items, int Lines, int Width, bool IsTransposed, class T, class Stored>
+__attribute__((noinline)) static void tile_store(const T* tile, Stored* memory, int64 offset, bool ok, int64 stride) {
+  if (!ok) return;
+  typedef Vector<T, lane_count<f32v>> V;
+  constexpr int n = Width < lane_count<V> ? Width : lane_count<V>;
+  alignas(64) T own[IsTransposed ? Lines * Width : 1];
+  if constexpr (IsTransposed) transpose<Width, Lines>(tile, own, Lanes<V>());
+  const T* const lines = IsTransposed ? own : tile;
+  for (int line = 0; line < Lines; ++line) {
+    for (int item = 0; item < Width; item += n) {
+      Items::template store<n>(memory + offset + line * stride + item, load_run<V, n>(lines + line * Width + item));
+    }
+  }
+}
+
+// section: tile_multiply | needs: Arithmetic load_run store_run
+// d = a @ b + c, for a few rows at a time, whose sums stay in eight registers.
+template <class Items, int M, int N, int K, class T>
+__attribute__((noinline)) static void tile_multiply(const T* a, const T* b, const T* c, T* d) {
+  typedef Vector<T, lane_count<f32v>> V;
+  typedef Vector<Arithmetic<T>, lane_count<V>> Sum;
+  constexpr int n = N < lane_count<V> ? N : lane_count<V>, across = N / n, down = 8 / across;
+  for (int first = 0; first < M; first += down) {
+    Sum sums[8];
+#pragma GCC unroll 8
+    for (int s = 0; s < 8; ++s) sums[s] = Sum(load_run<V, n>(c + first * N + s * n));
+    for (int k = 0; k < K; ++k) {
+#pragma GCC unroll 8
+      for (int s = 0; s < 8; ++s) {
+        const Arithmetic<T> factor = a[(first + s / across) * K + k];
+        sums[s] += factor * Sum(load_run<V, n>(b + k * N + s % across * n));
+      }
+    }
+#pragma GCC unroll 8
+    for (int s = 0; s < 8; ++s) store_run<n>(d + first * N + s * n, Items::rounded(V(sums[s])));
+  }
+}

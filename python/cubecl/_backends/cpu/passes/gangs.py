@@ -1,0 +1,184 @@
+"""Divides the units of each `units` block into gangs, and loops over those.
+
+    units: ...                          is_inside = the guard of the whole cube
+                                        for x in range(0, 256, 32):
+                                            if is_inside or the guard of this gang:
+                                                gang (32, 1, 1) at x: the fast version
+                                            else:
+                                                gang (32, 1, 1) at x: ...
+
+A gang is a box of units, as long along x as the cube allows. Where planes are used, it is one.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from cubecl._backends.cpu import ops as cpu
+from cubecl._backends.cpu.passes.axes import uses_planes
+from cubecl._backends.cpu.passes.cost import spare_registers
+from cubecl._backends.cpu.passes.guards import Guard, conjuncts
+from cubecl._backends.cpu.passes.intervals import Bound, Intervals
+from cubecl._backends.cpu.passes.scratch import is_units_own
+from cubecl._backends.cpu.passes.speculation import Speculation
+from cubecl._backends.cpu.passes.unit_loops import loop_over_units
+from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.builder import TRUE
+from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
+from cubecl._compiler.ir.rewriter import Rewriter
+from cubecl._compiler.ir.target import PLANE_DIM, Target
+from cubecl._compiler.passes.ranges import Ranges
+from cubecl._compiler.passes.simplify import Simplifier
+from cubecl.types import f64
+
+_FEWEST_UNITS = 4  # In a cube, for gangs to pay.
+_MOST_LANES = 64
+_SHORTEST_ROW = 8  # Whole rows of this many lanes are better than longer ones with idle lanes.
+# A value takes two registers, to hide the latency of chains of operations. It takes four in a block
+# or a loop of up to this many nodes, and fewer if they would run out or the code would get long.
+_SHORT_BLOCK = 24
+_MOST_OPERATIONS = 800
+_ROOMY_LOCAL_BYTES = 32 << 10
+
+
+def form_gangs(program: Program) -> None:
+    program.body = _Former(program).rewritten(program.body)
+
+
+def slot_pitch(target: Target) -> int:
+    """The lanes that a row of the cube takes up, idle ones included."""
+    row = _extent(target.cube_dim[0], target.lanes)
+    return -(-target.cube_dim[0] // row) * row
+
+
+def _extent(dim: int, most: int) -> int:
+    """How many lanes, a power of two up to `most`, to lay along an axis."""
+    even = dim & -dim
+    return min(even if even >= min(_SHORTEST_ROW, most) else 1 << (dim - 1).bit_length(), most)
+
+
+def _box(target: Target, block: Block, size: int) -> cpu.Box:
+    is_plane = uses_planes(block)
+    lanes, extents = PLANE_DIM if is_plane else size, []
+    for dim in target.cube_dim:
+        extents.append(min(1 << (dim - 1).bit_length(), lanes) if is_plane else _extent(dim, lanes))
+        lanes //= extents[-1]
+    x, y, z = extents
+    # A gang has at least a register, if need be with lanes that are past the cube's end.
+    return x, y, max(z, target.lanes // (x * y))
+
+
+def _shrunk(box: cpu.Box, lanes: int) -> cpu.Box:
+    """The part of a box that its first lanes take up."""
+    x = min(box[0], lanes)
+    y = min(box[1], lanes // x)
+    return x, y, lanes // (x * y)
+
+
+def _size(target: Target, block: Block) -> int:
+    nodes = list(walk(block))
+    loops = [list(walk(node.blocks[0])) for node in nodes if node.op in ops.LOOPS]
+    variables = max(
+        (len({n.args[0] for n in loop if n.op is ops.SET}) for loop in loops), default=0
+    )
+    arrays = {n.memory for n in nodes if n.op is ops.STORE and is_units_own(n.memory)}
+    registers = 4 if any(len(part) <= _SHORT_BLOCK for part in (nodes, *loops)) else 2
+    while registers > 1 and (
+        registers * variables > spare_registers(target) or registers * len(nodes) > _MOST_OPERATIONS
+    ):
+        registers //= 2
+    size = registers * target.lanes // (2 if any(node.result is f64 for node in nodes) else 1)
+    if size * sum(array.size for array in arrays) > _ROOMY_LOCAL_BYTES:
+        size = target.lanes
+    return min(max(size, target.lanes), _MOST_LANES)
+
+
+class _Former(Rewriter):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program.target)
+        self.program = program
+        self.ranges = Ranges(program.target)
+
+    def append(self, node: Node) -> Node:
+        self.ranges.learn(node)
+        return super().append(node)
+
+    def rewrite(self, node: Node) -> Node | None:
+        if node.op is not cpu.UNITS:
+            return self.copy(node)
+        block, dims = self.rewritten(node.blocks[0]), self.target.cube_dim
+        is_tiny = self.target.units < _FEWEST_UNITS and not uses_planes(block)
+        if self.program.runs_in_order or is_tiny:
+            loop_over_units(self, block, [self.index(0)] * 3, dims)
+            return None
+        box = _box(self.target, block, _size(self.target, block))
+        x, y, z = (self._reach(block, axis, box[axis]) for axis in range(3))
+        ahead = self.block
+        with self.inside([]) as loops, self._gangs([self.index(0)] * 3, (x, y, z), box) as origins:
+            speculation = Speculation(self.program, self.ranges, (x, y, z), origins, box)
+            self._versions(block, speculation, origins, box, ahead)
+        ahead += loops
+        return None
+
+    @contextmanager
+    def _gangs(self, first: list[Node], region: cpu.Box, box: cpu.Box) -> Iterator[list[Node]]:
+        """Loop over the gangs of a region. Gives the position of each one's first unit."""
+        origins = list(first)
+        with ExitStack() as loops:
+            for axis in (2, 1, 0):
+                start, extent, dim = first[axis], region[axis], self.target.cube_dim[axis]
+                if min(extent, dim) > box[axis]:
+                    stop = self.apply(ops.MIN, self.add(start, extent), dim)
+                    origins[axis] = loops.enter_context(
+                        self.count(start, stop, box[axis], "xyz"[axis])
+                    )
+            yield origins
+
+    def _reach(self, block: Block, axis: int, extent: int) -> int:
+        """Where along an axis the gangs start that have nothing to do, as under `UNIT_POS < 32`."""
+        dims = self.target.cube_dim
+        effects = [node for node in block if node.op.effect not in (Effect.PURE, Effect.READ)]
+        if len(effects) != 1 or effects[0].op is not ops.IF or effects[0].blocks[1]:
+            return dims[axis]
+        inside = set(block)
+        for stop in range(extent, dims[axis], extent):
+            rest = [(Bound(None, stop * (a == axis)), Bound(None, dims[a] - 1)) for a in range(3)]
+            guard = Guard(Intervals(Simplifier(self.target, self.ranges), rest, inside))
+            for test, outcome in conjuncts(effects[0].args[0]):
+                demands = guard.for_outcome(test, not outcome)
+                if demands and all(map(guard.intervals.is_met, demands)):
+                    return stop
+        return dims[axis]
+
+    def _versions(
+        self,
+        block: Block,
+        speculation: Speculation,
+        origins: list[Node],
+        box: cpu.Box,
+        ahead: Block,
+    ) -> None:
+        """Emit the work of one gang. What holds for all gangs goes to `ahead`."""
+        fast = speculation.fast_version(block) if self.target.optimize else block
+        if not speculation.has_assumed:
+            self.emit(cpu.GANG, origins, None, cpu.Gang(box), (block,))
+            return
+        holds = speculation.gang.condition()
+        is_only_gang = all(origin.op is ops.CONST for origin in origins)
+        if speculation.shares_values or is_only_gang or holds.op is ops.CONST:
+            self.block += speculation.gang.b.block
+        else:
+            is_inside = speculation.cube.condition()
+            ahead += speculation.cube.b.block
+            is_fast = self.var(TRUE, "is_fast")
+            with self.when(self.negate(is_inside)):
+                self.block += speculation.gang.b.block
+                self.set(is_fast, holds)
+            holds = self.get(is_fast)
+        inside, edge = self.emit(ops.IF, (holds,), None, cpu.Speculated(), ([], [])).blocks
+        with self.inside(inside):
+            self.emit(cpu.GANG, origins, None, cpu.Gang(box), (fast,))
+        # The general version is long and seldom runs, so only a loop is worth several registers.
+        has_loop = any(node.op in ops.LOOPS for node in walk(block))
+        small = box if has_loop or uses_planes(block) else _shrunk(box, self.target.lanes)
+        with self.inside(edge), self._gangs(origins, box, small) as firsts:
+            self.emit(cpu.GANG, firsts, None, cpu.Gang(small), (block,))

@@ -1,0 +1,32 @@
+"""Tells the user which lines of a lowered kernel will be slow."""
+
+from cubecl._backends.cpu import ops as cpu
+from cubecl._compiler.ir.nodes import Block, Node, Program
+
+_SCATTERED = "as the items of neighbouring units are not known to be adjacent"
+
+
+def note_slow_code(program: Program) -> None:
+    """The general version of a gang runs only at the edges of the data, and is left out."""
+
+    def visit(block: Block) -> None:
+        for node in block:
+            if text := _note(node):
+                program.note(node, text)
+            if not isinstance(node.attr, cpu.UnitByUnit):
+                for inner in node.blocks[: 1 if isinstance(node.attr, cpu.Speculated) else None]:
+                    visit(inner)
+
+    if not program.runs_in_order:
+        visit(program.body)
+
+
+def _note(node: Node) -> str | None:
+    if isinstance(node.attr, cpu.UnitByUnit):
+        return f"the code around this access runs unit by unit, with no SIMD, {_SCATTERED}"
+    if isinstance(node.attr, cpu.LaneByLane):
+        return f"{node.attr.operation} runs for one unit after another, with no SIMD"
+    if node.op in (cpu.GATHER, cpu.SCATTER):
+        verb = "read by a gather" if node.op is cpu.GATHER else "written by a scatter"
+        return f"{node.memory.name!r} is {verb}, {_SCATTERED}"
+    return None

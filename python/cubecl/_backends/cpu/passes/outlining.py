@@ -1,0 +1,27 @@
+"""Splits a kernel with very many barriers into functions, so that it compiles in linear time.
+
+units: ...                          outlined:
+units: ...                              units: ...
+(and hundreds more)                     units: ...
+"""
+
+from itertools import groupby
+
+from cubecl._backends.cpu import ops as cpu
+from cubecl._compiler.ir.nodes import Node, Program, walk
+
+_MANY_BLOCKS = 64
+_BLOCKS_PER_FUNCTION = 16
+
+
+def outline_blocks(program: Program) -> None:
+    nodes = list(walk(program.body))
+    if sum(node.op is cpu.UNITS for node in nodes) <= _MANY_BLOCKS:
+        return
+    for block in [inner for node in nodes for inner in node.blocks]:
+        runs = [(key, list(run)) for key, run in groupby(block, lambda n: n.op is cpu.UNITS)]
+        block.clear()
+        for is_units, run in runs:
+            for first in range(0, len(run), _BLOCKS_PER_FUNCTION):
+                part = run[first : first + _BLOCKS_PER_FUNCTION]
+                block += [Node(cpu.OUTLINED, blocks=(part,))] if is_units else part
