@@ -7,7 +7,7 @@ from cubecl._compiler.passes.pipeline import lower, stages
 from tests.support.programs import ProgramBuilder
 
 
-def before_and_after(subject, dialect, name, cube_dim=64, **options):
+def before_and_after(subject, dialect, name, cube_dim=64, *, sanitize=False, **options):
     """The body that a pass takes, and the one that it leaves. `name` is as for `emit --ir`.
 
     A kernel takes `emit`'s options, and first goes through the dialect's earlier passes. The
@@ -21,6 +21,7 @@ def before_and_after(subject, dialect, name, cube_dim=64, **options):
         return tuple(body(program_text(program)) for program in programs)
 
     def finish(translation, backend):
+        translation.target = translation.target._replace(sanitize=sanitize)
         names = stages(backend.passes(translation.target))
         previous = names[names.index(name) - 1]
         return tuple(body(translation.ir(backend, stage)) for stage in (previous, name))
