@@ -48,6 +48,10 @@ class LaneByLane(Schedule):
     operation: str
 
 
+class Remainder(Schedule):
+    """Marks a loop for the few trips that its unrolled form leaves."""
+
+
 class Gang(Attribute):
     """The extent of a gang along each axis. Its lanes count through them, x fastest."""
 
@@ -137,6 +141,9 @@ CUBE_MIN = Op("cube_min", Effect.SYNC, alike(INTEGERS, 1))
 UNITS = Op("units", Effect.CONTROL, takes())
 # A block that runs for the units of one gang, given the position of its first. Never emitted.
 GANG = Op("gang", Effect.CONTROL, takes(_INDEX, _INDEX, _INDEX), attribute=Gang)
+
+# The value in the first running lane of a gang. Never emitted.
+FIRST_LANE = Op("first_lane", Effect.SYNC, alike(INTEGERS, 1))
 
 CALL = Op("call", Effect.WRITE, lambda n: all(arg.width == 1 for arg in n.args), attribute=Call)
 # Writes its operands to the fault record, and ends the launch.

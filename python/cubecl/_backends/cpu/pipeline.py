@@ -15,6 +15,7 @@ from cubecl._backends.cpu.passes.ordering import choose_order
 from cubecl._backends.cpu.passes.outlining import outline_blocks
 from cubecl._backends.cpu.passes.patterns import lower_patterns
 from cubecl._backends.cpu.passes.planes import lower_planes
+from cubecl._backends.cpu.passes.quotients import run_row_by_row
 from cubecl._backends.cpu.passes.repeated_loads import merge_repeated_loads
 from cubecl._backends.cpu.passes.resumable import run_unit_by_unit
 from cubecl._backends.cpu.passes.rows import unroll_row_loops
@@ -63,7 +64,7 @@ def passes(target: Target) -> list[Pass]:
         outline_blocks,
         # That of a thread, on registers.
         form_gangs,
-        *optimizing(target, unroll_row_loops),
+        *optimizing(target, unroll_row_loops, run_row_by_row),
         vectorize,
         lower_patterns,
         remove_dead_code,

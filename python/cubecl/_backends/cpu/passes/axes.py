@@ -9,7 +9,7 @@ planes are not boxes, as in a cube of 10 x 10, the cube becomes one row.
 
 from collections.abc import Callable
 
-from cubecl._backends.cpu.ops import Box
+from cubecl._backends.cpu.ops import FIRST_LANE, Box
 from cubecl._backends.cpu.passes.cost import trips
 from cubecl._backends.cpu.passes.slopes import Slopes
 from cubecl._compiler.ir import ops
@@ -42,7 +42,8 @@ def choose_lane_axis(program: Program) -> None:
 
 def uses_planes(block: Block) -> bool:
     """Whether the units of a plane work together in a block."""
-    return any(n.op.effect is Effect.SYNC and n.op is not ops.SYNC_CUBE for n in walk(block))
+    others = (ops.SYNC_CUBE, FIRST_LANE)
+    return any(node.op.effect is Effect.SYNC and node.op not in others for node in walk(block))
 
 
 def _has_box_planes(dims: Box) -> bool:

@@ -114,7 +114,7 @@ class _Former(Rewriter):
         x, y, z = (self._reach(block, axis, box[axis]) for axis in range(3))
         ahead = self.block
         with self.inside([]) as loops, self._gangs([self.index(0)] * 3, (x, y, z), box) as origins:
-            speculation = Speculation(self.program, self.ranges, (x, y, z), origins, box)
+            speculation = Speculation(self.target, self.ranges, (x, y, z), origins, box)
             self._versions(block, speculation, origins, box, ahead)
         ahead += loops
         return None

@@ -13,7 +13,7 @@ def note_slow_code(program: Program) -> None:
         for node in block:
             if text := _note(node):
                 program.note(node, text)
-            if not isinstance(node.attr, cpu.UnitByUnit):
+            if not isinstance(node.attr, cpu.UnitByUnit | cpu.Remainder):
                 for inner in node.blocks[: 1 if isinstance(node.attr, cpu.Speculated) else None]:
                     visit(inner)
 

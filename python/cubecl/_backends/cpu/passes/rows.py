@@ -90,6 +90,6 @@ class _Unroller(Rewriter):
                 self.mapping[node] = self.add(first, trip)
                 self.splice(node.blocks[0])
         with self.count(middle, stop, name=node.name or "i") as counter:
-            self.mapping[node] = counter
+            self.mapping[node], counter.attr = counter, cpu.Remainder()
             self.splice(node.blocks[0])
         return None

@@ -1,4 +1,8 @@
-"""Moves the reads and writes of variables next to the code that they serve.
+"""Moves the declarations, reads and writes of variables next to the code that they serve.
+
+    a = get total                       sync_cube
+    sync_cube                           a = get total
+    set total, a + 1                    set total, a + 1
 
 A value that is carried past a barrier costs a store and a load for every unit. The frontend reads
 a loop's variables at its top and writes them at its bottom, which would carry each of them twice.
@@ -12,9 +16,25 @@ from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
 
 def shorten_live_ranges(program: Program) -> None:
     for block in [program.body, *(inner for node in walk(program.body) for inner in node.blocks)]:
+        _sink_declarations(block)
         if any(node.op is ops.SET for node in block):
             _sink_reads(block)
             _raise_writes(block)
+
+
+def _sink_declarations(block: Block) -> None:
+    """Declare a variable inside the side of a branch that has all of its uses."""
+    homes: dict[Node, Block] = {}
+    declared = {node for node in block if node.op is ops.VAR}
+    for node in block if declared else ():
+        for side in node.blocks if node.op is ops.IF else ([node],):
+            for variable in declared.intersection(arg for n in walk(side) for arg in n.args):
+                is_first = node.op is ops.IF and variable not in homes
+                homes[variable] = side if is_first else block
+    moved = [node for node in block if homes.get(node, block) is not block]
+    for variable in reversed(moved):
+        homes[variable].insert(0, variable)
+    block[:] = [node for node in block if homes.get(node, block) is block]
 
 
 def _sink_reads(block: Block) -> None:

@@ -5,7 +5,7 @@
         y[i] = x[j]   # checked         fast:  y[i] = x[i + 1]
 
 It takes for granted that index checks pass, that branches on positions go their likelier way, that
-clamps do not bite, that all lanes have one quotient, and that a tensor's last stride is 1. The
+clamps do not bite, that all lanes have one quotient, and that tensors are dense. The
 guard tests all of that once, for the gang's lanes and for every trip of the block's loops.
 """
 
@@ -16,11 +16,12 @@ from cubecl._backends.cpu.ops import Box
 from cubecl._backends.cpu.passes.alignment import alignment
 from cubecl._backends.cpu.passes.guards import Guard, Path, conjuncts
 from cubecl._backends.cpu.passes.intervals import Bound, Demand, Demands, Intervals
-from cubecl._backends.cpu.passes.slopes import is_last_stride
+from cubecl._backends.cpu.passes.strides import likely_strides
 from cubecl._compiler.ir import numbers, ops
-from cubecl._compiler.ir.attributes import Builtin, OfBuffer
+from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.builder import TRUE, const, is_const
-from cubecl._compiler.ir.nodes import Block, Node, Op, Program, walk
+from cubecl._compiler.ir.nodes import Block, Node, Op, walk
+from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.ranges import Ranges
 from cubecl._compiler.passes.simplify import Simplifier
 from cubecl.types import bool_, i64
@@ -37,10 +38,9 @@ class Speculation(Simplifier):
     """
 
     def __init__(
-        self, program: Program, ranges: Ranges, region: Box, origins: Sequence[Node], box: Box
+        self, target: Target, ranges: Ranges, region: Box, origins: Sequence[Node], box: Box
     ) -> None:
-        super().__init__(program.target, ranges)
-        self.program = program
+        super().__init__(target, ranges)
         self.has_assumed = False
         # Whether the fast version uses values that the gang's guard computes.
         self.shares_values = False
@@ -55,29 +55,18 @@ class Speculation(Simplifier):
         self.gang = Guard(Intervals(b, gang_bounds(b, origins, box), self._inside))
 
     def fast_version(self, block: Block) -> Block:
+        nodes = dict.fromkeys(walk(block))
         with self.inside([]) as result:
-            for stride in self._last_strides(block):
-                if is_const(self._assumed(self.apply(ops.EQ, stride, 1), True), True):
-                    self.mapping[stride] = const(stride.type, 1)
+            for stride, guess in likely_strides(block).items():
+                test = self.apply(ops.EQ, stride, guess)
+                if stride not in nodes and is_const(self._assumed(test, True), True):
+                    self.mapping[stride] = const(stride.type, guess)
+            # A product such as `2 * stride` is uniform, so it may have been computed ahead.
+            for value in dict.fromkeys(arg for node in nodes for arg in node.args):
+                if value not in nodes and value.op is ops.MUL and value.args[1] in self.mapping:
+                    self.copy(value)
             self.splice(block)
         return result
-
-    def _last_strides(self, block: Block) -> list[Node]:
-        """Those of the tensors in which a block's units have different items along x."""
-        nodes, along_x, tensors = list(walk(block)), set(), set()
-        for node in nodes:
-            if node.attr == _X or any(arg in along_x for arg in node.args):
-                along_x.add(node.args[0] if node.op is ops.SET else node)
-                if node.op in _ACCESSES and node.args[0] in along_x:
-                    tensors.add(node.memory)
-        inside = set(nodes)
-        return [
-            value
-            for value in dict.fromkeys(arg for node in nodes for arg in node.args)
-            if value not in inside
-            and is_last_stride(self.program, value)
-            and self.program.buffers[value.attribute(OfBuffer).position] in tensors
-        ]
 
     def append(self, node: Node) -> Node:
         result = super().append(node)

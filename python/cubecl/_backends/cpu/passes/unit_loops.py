@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from cubecl._backends.cpu.ops import Box
+from cubecl._backends.cpu.ops import FIRST_LANE, Box
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.nodes import Block, Node
@@ -37,4 +37,4 @@ class _Unit(Rewriter):
         match node.attr:
             case Builtin("unit_pos", int(axis)):
                 return self.positions[axis]
-        return self.copy(node)
+        return self.new(node.args[0]) if node.op is FIRST_LANE else self.copy(node)

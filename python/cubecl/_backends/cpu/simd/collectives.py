@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cubecl._backends.cpu import ops as cpu
 from cubecl._backends.cpu.passes.combining import COMBINED_BY, identity
 from cubecl._backends.cpu.simd.arithmetic import Arithmetic
-from cubecl._backends.cpu.simd.lane_loops import FEW_LANES, for_each_lane
+from cubecl._backends.cpu.simd.lane_loops import FEW_LANES, for_each_lane, spill
 from cubecl._backends.cpu.simd.memory import Place
 from cubecl._backends.cpu.simd.routing import Route, route
 from cubecl._backends.cpu.simd.values import Affine, Mask, Registers, Value
@@ -17,7 +17,7 @@ from cubecl.types import i32, i64, u64
 
 
 def plane_operation(g: Arithmetic, node: Node, values: Sequence[Value], mask: Mask) -> Value:
-    """One of the IR's plane operations, in a gang that is a plane."""
+    """A plane operation, in a gang that is a plane, or `first_lane` in any."""
     b, running = g.b, g.running(mask)
     if node.op is ops.PLANE_REDUCE:
         return reduce(g, node.attribute(Reduction).op, values[0], mask)
@@ -27,9 +27,11 @@ def plane_operation(g: Arithmetic, node: Node, values: Sequence[Value], mask: Ma
         return _shuffle(g, *values)
     if node.op is ops.PLANE_BALLOT:
         return g.bits(g.both(running, values[0]))
-    if node.op is ops.PLANE_ELECT:
+    if node.op in (ops.PLANE_ELECT, cpu.FIRST_LANE):
         lowest = b.apply(ops.FUNCTIONS["trailing_zeros"], g.bits(running))
         lowest = const(u64, mask.lanes[0]) if mask.condition is None else lowest
+        if node.op is cpu.FIRST_LANE:
+            return values[0] if isinstance(values[0], Node) else b.load(spill(g, values[0]), lowest)
         return g.apply(ops.EQ, g.constants(i32, range(g.size)), b.cast(lowest, i32))
     if node.attribute(Reduction).op is ops.OR:
         return g.any(g.both(running, values[0]))
@@ -105,12 +107,16 @@ def atomic(place: Place, node: Node, values: Sequence[Value], is_used: bool) -> 
         place.store(values[0])
         return None
     if op and len(mask.lanes) > FEW_LANES:
-        if isinstance(place.offset, Node) and not is_used:
-            total = reduce(g, op, values[0], mask)
-            return b.emit(
-                node.op, (place.offset, g.any(g.running(mask)), total), node.type, node.attr
-            )
         change = g.apply(ops.NEG, values[0]) if kind == "sub" else values[0]
+        is_counter = op is ops.ADD and node.type.is_integer
+        if isinstance(place.offset, Node) and (is_counter or not is_used):
+            # One update for all lanes. Each then sees the changes of the lanes before it.
+            operands = place.offset, g.any(g.running(mask)), reduce(g, op, values[0], mask)
+            first = b.emit(node.op, operands, node.type, node.attr)
+            if not is_used:
+                return None
+            seen = g.apply(op, first, _scan(g, Scan(op, is_inclusive=False), change, mask))
+            return g.select(place.ok, seen, const(node.type, 0))
         if not is_global and _are_distinct(place.offset):
             old = place.load()
             place.store(g.apply(op, old, change))

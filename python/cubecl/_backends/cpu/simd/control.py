@@ -24,7 +24,7 @@ from cubecl.types import bool_, i32
 # A branch of up to this many cheap operations costs less than the test that would skip it.
 _SHORT_BRANCH = 12
 _CHEAP_EFFECTS = (ops.VAR, ops.GET, ops.SET)
-_SAME_IN_A_PLANE = (ops.PLANE_REDUCE, ops.PLANE_VOTE, ops.PLANE_BALLOT)
+_SAME_IN_ALL_LANES = (ops.PLANE_REDUCE, ops.PLANE_VOTE, ops.PLANE_BALLOT, cpu.FIRST_LANE)
 
 
 class Vectorizer:
@@ -98,7 +98,7 @@ class Vectorizer:
             return not isinstance(self.values[node], Node)
         if node.op is ops.LOAD and is_units_own(node.memory):
             return True
-        if node.op in _SAME_IN_A_PLANE:
+        if node.op in _SAME_IN_ALL_LANES:
             return False
         is_plain = node.op.effect in (Effect.PURE, Effect.READ) or node.op is ops.PLANE_SHUFFLE
         return None if is_plain else True
@@ -240,7 +240,9 @@ class Vectorizer:
         if node in self.divergence.divergent:
             staying = self._declare(self.g.running(mask), True, "staying")
         self.loops.append(staying)
-        twin = self.values[node] = b.emit(node.op, bounds, node.result, None, ([],), name=node.name)
+        twin = self.values[node] = b.emit(
+            node.op, bounds, node.result, node.attr, ([],), name=node.name
+        )
         with b.inside(twin.blocks[0]), b.scope():
             inner = mask._replace(condition=self._read(staying)) if staying else mask
             self.block(node.blocks[0], inner, is_loop_body=True)
