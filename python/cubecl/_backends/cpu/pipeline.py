@@ -21,6 +21,7 @@ from cubecl._backends.cpu.passes.resumable import run_unit_by_unit
 from cubecl._backends.cpu.passes.rows import unroll_row_loops
 from cubecl._backends.cpu.passes.sanitizer import instrument
 from cubecl._backends.cpu.passes.schedule import shorten_live_ranges
+from cubecl._backends.cpu.passes.shared_layout import rearrange_shared_arrays
 from cubecl._backends.cpu.passes.unroll import unroll_short_loops
 from cubecl._backends.cpu.passes.vectorize import vectorize
 from cubecl._backends.cpu.passes.vectors import split_vectors
@@ -53,7 +54,7 @@ def passes(target: Target) -> list[Pass]:
         *optimizing(target, separate_increments),
         choose_lane_axis,
         *optimizing(target, simplify, merge_repeated_loads, remove_dead_code, shorten_live_ranges),
-        *optimizing(target, split_accumulators),
+        *optimizing(target, split_accumulators, rearrange_shared_arrays),
         # That of a cube, with `units` blocks.
         run_unit_by_unit,
         align_loops,

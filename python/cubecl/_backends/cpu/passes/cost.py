@@ -24,7 +24,8 @@ def trips(node: Node) -> int:
 
 
 def is_slow(node: Node) -> bool:
-    return node.op in _SLOW
+    is_by_constant = node.op in (ops.FLOOR_DIV, ops.FLOOR_MOD) and node.args[1].op is ops.CONST
+    return node.op in _SLOW and not (is_by_constant and node.type.is_integer)
 
 
 def spare_registers(target: Target) -> int:

@@ -1,39 +1,25 @@
-"""Turns small local arrays into variables, which fit in registers.
+"""Turns a local array into variables, which fit in registers, if all its indices are constants.
 
-    store acc[0] = 0.0                  acc_0 = var 0.0
-    store acc[1] = 0.0                  acc_1 = var 0.0
-    v = load acc[i]                     v = select i == 1, get acc_1, get acc_0
-
-An index that is the same for all units, but no constant, is better served by the array.
+store acc[1] = 0.0                  acc_1 = var 0.0
+v = load acc[1]                     v = get acc_1
 """
 
 from collections import Counter
-from contextlib import nullcontext
 
 from cubecl._backends.cpu.passes.scratch import is_units_own
-from cubecl._backends.cpu.passes.uniformity import cube_divergence
 from cubecl._backends.cpu.passes.unroll import constant_range
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.builder import TRUE, const, is_const
+from cubecl._compiler.ir.builder import const, is_const
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 
-_LONGEST = 256
-# Choosing among up to this many variables is faster than a gather.
-_LONGEST_CHOICE = 8
-_MOST_CHOICES = 32  # For one array. Each makes the code longer.
+_LONGEST = 256  # Of the arrays whose zeros are written out.
 
 
 def promote_local_arrays(program: Program) -> None:
     _unroll_fills(program)
-    accesses = [node for node in walk(program.body) if _is_local_access(node)]
-    arrays = {node.memory for node in accesses} - _filled_apart(program.body, set(), set())
-    if indexed := [node for node in accesses if not _is_fixed(node)]:
-        varying = set() if program.runs_in_order else cube_divergence(program).varying
-        counts = Counter(node.memory for node in indexed)
-        arrays -= {m for m, n in counts.items() if m.length > _LONGEST_CHOICE or n > _MOST_CHOICES}
-        arrays -= {node.memory for node in indexed if node.args[0] not in varying}
-    if arrays:
+    arrays = {node.memory for node in walk(program.body) if _is_local_access(node)}
+    if arrays := arrays - _unfit(program.body, set(), set()):
         program.body = _Promoter(program, arrays).rewritten(program.body)
 
 
@@ -62,23 +48,22 @@ def _is_fixed(access: Node) -> bool:
     return access.args[0].op is ops.CONST and is_const(access.args[1], True)
 
 
-def _filled_apart(
+def _unfit(
     block: Block, visible: set[tuple[Memory, int]], seen: set[tuple[Memory, int]]
 ) -> set[Memory]:
-    """The arrays with an item whose first store is out of sight of an access that may reach it.
+    """The arrays with an index that is no constant, or an item whose first store is out of sight.
 
     The first store is the one that fills the array with zeros, and becomes the declaration.
     """
     unfit, visible = set(), set(visible)
     for node in block:
         for inner in node.blocks:
-            unfit |= _filled_apart(inner, visible, seen)
+            unfit |= _unfit(inner, visible, seen)
         if not _is_local_access(node):
             continue
         memory = node.memory
         if not _is_fixed(node):
-            if any((memory, index) not in visible for index in range(memory.length)):
-                unfit.add(memory)
+            unfit.add(memory)
         elif (item := (memory, node.args[0].integer)) not in visible:
             if item in seen or node.op is ops.LOAD:
                 unfit.add(memory)
@@ -96,19 +81,11 @@ class _Promoter(Rewriter):
     def rewrite(self, node: Node) -> Node | None:
         if not _is_local_access(node) or node.memory not in self.arrays:
             return self.copy(node)
-        memory, (offset, ok, *stored) = node.memory, self.operands(node)
-        indices = [offset.integer] if _is_fixed(node) else range(memory.length)
-        if ok.op is ops.IN_RANGE and ok.args[0] is offset and is_const(ok.args[1], memory.length):
-            ok = TRUE  # An index that is out of range equals none of these.
-        result = const(memory.scalar, 0)
-        for index in indices:
-            is_named = self.all(ok, self.apply(ops.EQ, offset, index))
-            variable = self.variables.get((memory, index))
-            if variable is None:
-                self.variables[memory, index] = self.var(stored[0], f"{memory.name}_{index}")
-            elif stored:
-                with nullcontext() if is_const(is_named, True) else self.when(is_named):
-                    self.set(variable, stored[0])
-            else:
-                result = self.select(is_named, self.get(variable), result)
-        return None if stored else result
+        item = memory, index = node.memory, node.args[0].integer
+        if node.op is ops.LOAD:
+            return self.get(self.variables[item])
+        if item in self.variables:
+            self.set(self.variables[item], self.new(node.args[2]))
+        else:
+            self.variables[item] = self.var(self.new(node.args[2]), f"{memory.name}_{index}")
+        return None

@@ -28,6 +28,7 @@ _Item = tuple[_Start, int]
 _PATTERNS = (cpu.LOAD_PATTERN, cpu.STORE_PATTERN)
 # With fewer of the wanted items than this in each access, a gather or a scatter is faster.
 _ITEMS_PER_ACCESS = 2
+_FEW_LOADS = 4  # In one block.
 
 
 def lower_patterns(program: Program) -> None:
@@ -45,7 +46,10 @@ class _Patterns(Simplifier):
         super().__init__(program.target)
         # For the first load of each group and for the last store, the group.
         self.groups: dict[Node, list[Node]] = {}
+        self.are_few: set[Node] = set()
         for block in [program.body, *(b for node in walk(program.body) for b in node.blocks)]:
+            loads = [node for node in block if node.op is cpu.LOAD_PATTERN]
+            self.are_few.update(loads if len(loads) <= _FEW_LOADS else ())
             for group in self._find_groups(block):
                 self.groups[group[0 if group[0].op is cpu.LOAD_PATTERN else -1]] = group
 
@@ -87,6 +91,10 @@ class _Patterns(Simplifier):
         model, wanted = group[0], [_items(node) for node in group]
         ty, width = model.type, model.width
         windows = _windows(_covering, (item for lanes in wanted for item in lanes if item), width)
+        if windows is None and model in self.are_few:
+            for node, lanes in zip(group, wanted, strict=True):
+                self.mapping[node] = self._load_by_lane(node, lanes)
+            return
         if windows is None:
             for node in group:
                 operands, indexed = self._indexed(node, width)
@@ -100,6 +108,18 @@ class _Patterns(Simplifier):
                 sources.setdefault((start, first + lane), (items, lane))
         routes: list[Route] = [[sources[item] for item in lanes] for lanes in wanted]
         self.mapping.update(zip(group, route(self, routes), strict=True))
+
+    def _load_by_lane(self, node: Node, lanes: list[_Item | None]) -> Node:
+        """Broadcast each item and blend them, which beats a gather but takes more code."""
+        sources: list[Source | None] = [None] * node.width
+        for lane, item in enumerate(lanes):
+            if item:
+                run, start = cpu.Run(node.memory, item[1], 1), self._start(node, item[0])
+                sources[lane] = (
+                    self.emit(cpu.LOAD_RUN, (start,), node.type, run, width=node.width),
+                    lane,
+                )
+        return route(self, [sources])[0]
 
     def _store(self, group: list[Node]) -> None:
         model, width = group[0], group[0].args[0].width
