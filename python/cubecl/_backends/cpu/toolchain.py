@@ -64,7 +64,7 @@ class Compiler(NamedTuple):
             file.write(source)
         # Zig's own cache has no bound, and needs a home directory that can be written to.
         scratch = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), folder)
-        self.run([*self.flags, path, "-o", output], **scratch)
+        self.run([path, *self.flags, "-o", output], **scratch)
         if not os.path.isfile(output):
             raise ToolchainError(
                 f"`{shlex.join(self.command)}` wrote no library. Set CXX to g++ or clang++."
@@ -124,6 +124,8 @@ def flags_for(command: Sequence[str], platform: str, machine: str) -> tuple[str,
         flags += ["-nostdlib", "-g0"]
         if platform == "darwin":
             flags.append("-Wl,-undefined,dynamic_lookup")
+    elif (platform, machine) == ("linux", "x86_64"):
+        flags += ["-nostdlib", "-lm", "-lgcc"]  # Reading the others is a sixth of a short compile.
     return tuple(flags)
 
 
