@@ -10,6 +10,7 @@ from cubecl import ToolchainError
 from cubecl._backends.cpu import toolchain
 from cubecl._runtime import cache
 
+LIBRARIES = "-nostdlib -lm -lgcc"
 ANSWER = 'extern "C" int answer() { return 42; }'
 
 USES_THE_C_LIBRARY = """
@@ -158,9 +159,9 @@ def test_a_truncated_library_is_compiled_again():
 @pytest.mark.parametrize(
     ("command", "platform", "machine", "expected"),
     [
-        ("g++", "linux", "x86_64", "-march=native -mprefer-vector-width=512"),
-        ("g++ -march=haswell", "linux", "x86_64", "-mprefer-vector-width=512"),
-        ("g++ -mprefer-vector-width=256", "linux", "x86_64", "-march=native"),
+        ("g++", "linux", "x86_64", f"-march=native -mprefer-vector-width=512 {LIBRARIES}"),
+        ("g++ -march=haswell", "linux", "x86_64", f"-mprefer-vector-width=512 {LIBRARIES}"),
+        ("g++ -mprefer-vector-width=256", "linux", "x86_64", f"-march=native {LIBRARIES}"),
         ("g++", "linux", "aarch64", "-mcpu=native"),
         ("g++ -march=armv8-a", "linux", "aarch64", ""),
         ("c++", "darwin", "arm64", ""),
