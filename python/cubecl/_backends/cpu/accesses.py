@@ -6,7 +6,6 @@ from cubecl._backends.cpp.printer import Printer
 from cubecl._backends.cpp.syntax import Expr, call, infix
 from cubecl._backends.cpu import ops as cpu
 from cubecl._backends.cpu.passes.matrices import tiles
-from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Fill, Product, Transfer
 from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Fragment, Memory, Node, Program
@@ -41,12 +40,12 @@ class AccessPrinter(Printer, ABC):
         self.statement(self.cpp.call("add_run", self._address(node, offset), value))
 
     def op_load_masked(self, node: Node, offset: Expr, step: Expr, mask: Expr) -> Expr:
-        if node.args[1].op is ops.CONST:
+        if is_const(node.args[1], 1):
             return call(self._loader("load_masked", node), self._address(node, offset), mask)
         return call(self._loader("load_stepped", node), self.array(node.memory), offset, step, mask)
 
     def op_store_masked(self, node: Node, offset: Expr, step: Expr, *rest: Expr) -> None:
-        if node.args[1].op is ops.CONST:
+        if is_const(node.args[1], 1):
             self.statement(self.cpp.call("store_masked", self._address(node, offset), *rest))
         else:
             array = self.array(node.memory)

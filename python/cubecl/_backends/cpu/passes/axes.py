@@ -19,8 +19,7 @@ from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.ir.target import PLANE_DIM
 
-_ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
-_SHORTEST_ROW = 4
+_SHORTEST_AXIS = 4
 
 
 def choose_lane_axis(program: Program) -> None:
@@ -31,7 +30,7 @@ def choose_lane_axis(program: Program) -> None:
         if not _has_box_planes(dims):
             _reshape(program, (program.target.units, 1, 1), lambda b, a: _unflattened(b, dims, a))
         return
-    candidates = [axis for axis in range(3) if dims[axis] >= min(_SHORTEST_ROW, max(dims))]
+    candidates = [axis for axis in range(3) if dims[axis] >= min(_SHORTEST_AXIS, max(dims))]
     if len(candidates) > 1:
         candidates.sort(key=lambda axis: _scattered(program.body, Slopes(program, axis)))
     order = [candidates[0], *(axis for axis in range(3) if axis != candidates[0])]
@@ -67,7 +66,7 @@ def _scattered(block: Block, slopes: Slopes) -> int:
     """Roughly how many of a unit's accesses are not next to those of its neighbour."""
     total = 0
     for node in block:
-        if node.op in _ACCESSES and slopes[node.args[0]] not in (0, 1, -1):
+        if node.op in ops.ACCESSES and slopes[node.args[0]] not in (0, 1, -1):
             total += 1
         total += trips(node) * sum(_scattered(inner, slopes) for inner in node.blocks)
     return total

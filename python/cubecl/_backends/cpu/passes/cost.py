@@ -17,7 +17,7 @@ _IDLE_FACTOR = 1.5
 
 def trips(node: Node) -> int:
     """How often a node's blocks may be expected to run."""
-    if node.op not in ops.LOOPS:
+    if node.op not in ops.LOOPS or any(last.op is ops.BREAK for last in node.blocks[0][-1:]):
         return 1
     counts = constant_range(node)
     return _USUAL_TRIPS if counts is None else len(counts[: 1 << 20])

@@ -32,11 +32,11 @@ from cubecl.types import f64
 
 _FEWEST_UNITS = 4  # In a cube, for gangs to pay.
 _MOST_LANES = 64
-_SHORTEST_ROW = 8  # Whole rows of this many lanes are better than longer ones with idle lanes.
+_SHORTEST_EXTENT = 8  # Whole rows of this many lanes are better than longer ones with idle lanes.
 # A value takes two registers, to hide the latency of chains of operations. It takes four in a block
 # or a loop of up to this many nodes, and fewer if they would run out or the code would get long.
 _SHORT_BLOCK = 24
-_MOST_OPERATIONS = 800
+_MOST_OPERATIONS = 8000
 _ROOMY_LOCAL_BYTES = 32 << 10
 
 
@@ -53,7 +53,7 @@ def slot_pitch(target: Target) -> int:
 def _extent(dim: int, most: int) -> int:
     """How many lanes, a power of two up to `most`, to lay along an axis."""
     even = dim & -dim
-    return min(even if even >= min(_SHORTEST_ROW, most) else 1 << (dim - 1).bit_length(), most)
+    return min(even if even >= min(_SHORTEST_EXTENT, most) else 1 << (dim - 1).bit_length(), most)
 
 
 def _box(target: Target, block: Block, size: int) -> cpu.Box:

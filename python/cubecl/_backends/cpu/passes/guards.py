@@ -15,9 +15,12 @@ Path = tuple[tuple[Node, bool], ...]
 
 def conjuncts(condition: Node, outcome: bool = True) -> list[tuple[Node, bool]]:
     """The simplest conditions, with their outcomes, that together give a condition's."""
-    found, pending = [], [(condition, outcome)]
+    found, pending, seen = [], [(condition, outcome)], set()
     while pending:
         node, wanted = pending.pop()
+        if (node, wanted) in seen:
+            continue
+        seen.add((node, wanted))
         if node.op is ops.NOT:
             pending.append((node.args[0], not wanted))
         elif node.op is (ops.AND if wanted else ops.OR):
@@ -60,6 +63,7 @@ class Guard:
         return *x.demands, *y.demands, *own
 
     def _holding(self, condition: Node) -> Demand:
+        """A condition as a demand: `1 <= int(condition)`."""
         return Demand(Bound(None, 1), self.intervals.bound(condition))
 
     def _test(self, demand: Demand) -> Node:
@@ -72,7 +76,7 @@ class Guard:
             and high.base.args[0].type is bool_
             and not low.base
         ):
-            return high.base.args[0]  # It is not known to be met, so it asks for a 1.
+            return high.base.args[0]  # It came from `_holding`.
         if low.base is None and high.base is not None:
             low, high = low.plus(-high.offset), Bound(high.base)
         else:

@@ -162,7 +162,7 @@ class Intervals:
             power = Bound(None, 1 << args[1].integer)
             op, y = (
                 ops.MUL if op is ops.SHIFT_LEFT else ops.FLOOR_DIV,
-                Interval(power, power, power[1]),
+                Interval(power, power, power.offset),
             )
         found = self._counter(*operands) if op is ops.FOR else self._arithmetic(op, x, y)
         return found and self._asking(found, *(d for operand in operands for d in operand.demands))
@@ -208,6 +208,9 @@ class Intervals:
         demands, size = (*x.demands, *y.demands), x.size * y.size
         if y.low == y.high and y.low.base is None:
             factor = y.low.offset
+            if max(abs(x.low.offset), abs(x.high.offset)) * abs(factor) > _LARGEST_LEAF:
+                # Offsets are moved across comparisons, where a large one could overflow.
+                x = x._replace(low=self.bound(self.node(x.low)), high=self.bound(self.node(x.high)))
             ends = [
                 self._apply(ops.MUL, Bound(end.base), y.low).plus(end.offset * factor)
                 for end in ((x.low, x.high) if factor >= 0 else (x.high, x.low))

@@ -23,15 +23,12 @@ from cubecl._compiler.ir.nodes import Block, Node, Program, containing, walk
 from cubecl._compiler.passes.jumps import own_jumps
 from cubecl.types import bool_
 
-# The conditions, with their outcomes, under which a unit takes part.
-_Conditions = tuple[tuple[Node, bool], ...]
-
 
 def cut_at_barriers(program: Program) -> None:
     if program.runs_in_order:
         return
     cutter = _Cutter(program)
-    cutter.cut(program.body, ())
+    cutter.cut(program.body, TRUE)
     program.body = cutter.block
 
     target = program.target
@@ -52,14 +49,14 @@ class _Cutter(Builder):
         self.has_cut = containing(program.body, is_cut)
         self.shared_variables: set[Node] = set()
 
-    def cut(self, block: Block, conditions: _Conditions) -> None:
-        """Move a block's nodes to the cursor."""
+    def cut(self, block: Block, takes_part: Node) -> None:
+        """Move a block's nodes to the cursor, for the units in which `takes_part` holds."""
         pending: Block = []
         for node in block:
             self.location = node.location
             if self._is_collective(node):
-                self._for_units(pending, conditions)
-                self._collective(node, conditions)
+                self._for_units(pending, takes_part)
+                self._collective(node, takes_part)
             elif node.blocks or node in self.varying or node.op is ops.SET:
                 pending.append(node)
             else:
@@ -67,7 +64,7 @@ class _Cutter(Builder):
                 self.block.append(node)
                 if node.op is ops.VAR:
                     self.shared_variables.add(node)
-        self._for_units(pending, conditions)
+        self._for_units(pending, takes_part)
 
     def _is_collective(self, node: Node) -> bool:
         return (
@@ -76,51 +73,52 @@ class _Cutter(Builder):
             or any(n.op is ops.SET and n.args[0] in self.shared_variables for n in walk([node]))
         )
 
-    def _for_units(self, nodes: Block, conditions: _Conditions) -> None:
+    def _for_units(self, nodes: Block, takes_part: Node) -> None:
         """Emit a `units` block, and empty `nodes`."""
         if not nodes:
             return
         with self.nested(cpu.UNITS):
-            if conditions:
-                parts = [c if outcome else self.apply(ops.NOT, c) for c, outcome in conditions]
-                self.emit(ops.IF, (self.all(*parts),), blocks=(list(nodes), []))
+            if takes_part is not TRUE:
+                self.emit(ops.IF, (takes_part,), blocks=(list(nodes), []))
             else:
                 self.block += nodes
         nodes.clear()
 
-    def _collective(self, node: Node, conditions: _Conditions) -> None:
+    def _collective(self, node: Node, takes_part: Node) -> None:
         if node.op is cpu.CUBE_MIN:
-            self._least(node, conditions)
+            self._least(node, takes_part)
         elif node.op is ops.IF and node.args[0] in self.varying:
-            self._divergent_branch(node, conditions)
+            self._divergent_branch(node, takes_part)
         elif node.op is not ops.SYNC_CUBE:
             sources, node.blocks = node.blocks, tuple([] for _ in node.blocks)
             self.block.append(node)
             for source, block in zip(sources, node.blocks, strict=True):
                 with self.inside(block):
-                    self.cut(source, conditions)
+                    self.cut(source, takes_part)
 
-    def _least(self, node: Node, conditions: _Conditions) -> None:
+    def _least(self, node: Node, takes_part: Node) -> None:
         least = Scratch("least", node.type, 1)
         self.store(least, 0, identity(ops.MIN, node.type))
         with self.inside([]) as update:
             self.emit(
                 ops.ATOMIC, (self.offset(0), TRUE, *node.args), node.type, Atomic(least, "min")
             )
-        self._for_units(update, conditions)
+        self._for_units(update, takes_part)
         # Its users refer to this very node, so it becomes the load.
         load = self.load(least, 0)
         node.op, node.args, node.attr = load.op, load.args, load.attr
         self.block[-1] = node
 
-    def _divergent_branch(self, node: Node, conditions: _Conditions) -> None:
+    def _divergent_branch(self, node: Node, takes_part: Node) -> None:
         then, otherwise = node.blocks
         ends_loop = bool(otherwise) and otherwise[0].op is ops.BREAK
         sides = [(then, True), ([] if ends_loop else otherwise, False)]
         # Units that skip a barrier have finished what they do by the time that others pass it.
         sides.sort(key=lambda side: not self.has_cut.isdisjoint(side[0]))
         for source, outcome in sides:
-            inner = (*conditions, (node.args[0], outcome))
+            with self.nested(cpu.UNITS):
+                is_chosen = node.args[0] if outcome else self.apply(ops.NOT, node.args[0])
+                inner = self.all(takes_part, is_chosen)
             if not any(map(self._is_collective, source)) and not (ends_loop and outcome):
                 self._for_units(list(source), inner)
                 continue

@@ -26,7 +26,7 @@ _STEEPEST = 16  # Items between the accesses of neighbouring units that still co
 
 
 def align_loops(program: Program) -> None:
-    """Afterwards a loop with a cut in it is uniform, or has the form that `_masked` gives it."""
+    """Afterwards a loop with a cut in it is uniform, or has the form of `_until_all_leave`."""
     if not program.runs_in_order and any(node.op in ops.LOOPS for node in walk(program.body)):
         program.body = _Aligner(program).rewritten(program.body)
 
@@ -41,20 +41,20 @@ class _Aligner(Rewriter):
         for node in walk(program.body):
             self.ranges.learn(node)
         self.is_divergent = False  # Whether some units may not get to the cursor.
-        self.is_masked = False  # Whether the cursor is in a loop that `_masked` is building.
+        self.is_awaiting = False  # Whether the cursor is in a loop of `_until_all_leave`.
 
     def rewrite(self, node: Node) -> Node | None:
         if not node.blocks:
             return self.copy(node)
-        outer, divergence = (self.is_divergent, self.is_masked), self.divergence
+        outer, divergence = (self.is_divergent, self.is_awaiting), self.divergence
         is_divergent = node in divergence.divergent or not divergence.varying.isdisjoint(node.args)
         self.is_divergent |= is_divergent
-        if node.op in ops.LOOPS and node in self.has_barrier and (is_divergent or self.is_masked):
-            self.is_masked = True
-            self._masked(node)
+        if node.op in ops.LOOPS and node in self.has_barrier and (is_divergent or self.is_awaiting):
+            self.is_awaiting = True
+            self._until_all_leave(node)
         elif not (is_divergent and self._strides(node) and self._strided(node, not outer[0])):
             self.copy(node)
-        self.is_divergent, self.is_masked = outer
+        self.is_divergent, self.is_awaiting = outer
         return None
 
     def _strides(self, loop: Node) -> bool:
@@ -99,7 +99,7 @@ class _Aligner(Rewriter):
             backwards.copy(loop)
         return True
 
-    def _masked(self, source: Node) -> None:
+    def _until_all_leave(self, source: Node) -> None:
         """Give a loop the form `loop: if not done: body; else: break`, with no other `break`."""
         done = self.var(FALSE, "done")
         loop = as_while(self, source) if source.op is ops.FOR else self.copy(source)

@@ -9,10 +9,12 @@ result steers control may be such a lock, however its loop is spelled:
 
 from collections import defaultdict
 
+from cubecl._backends.cpu.passes.uniformity import cube_divergence
 from cubecl._compiler import limits
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.nodes import Memory, Node, Program, walk
+from cubecl._compiler.ir.nodes import Memory, Node, Program, containing, walk
 
+_BARRIERS = (ops.SYNC_CUBE, ops.SYNC_PLANE)
 # Gangs pad a cube's local arrays to whole registers, which this leaves room for.
 _MOST_LOCAL_BYTES = limits.CUBE_BYTES // 4
 
@@ -28,6 +30,8 @@ def choose_order(program: Program) -> None:
             return _in_order(program, node, f"a cube's local arrays take {local_bytes:,} bytes")
     if lock := _steering_atomic(program):
         return _in_order(program, lock, "this atomic's result steers control, as a lock's does")
+    if barrier := _barrier_that_waits_for_a_return(program):
+        return _in_order(program, barrier, "units may skip this barrier, and return later")
     program.runs_in_order = program.target.sanitize
     return None
 
@@ -35,6 +39,26 @@ def choose_order(program: Program) -> None:
 def _in_order(program: Program, cause: Node, reason: str) -> None:
     program.runs_in_order = True
     program.note(cause, f"the kernel runs unit by unit, with no SIMD: {reason}")
+
+
+def _barrier_that_waits_for_a_return(program: Program) -> Node | None:
+    """A barrier that some units may skip on their way to a `return`, which counts as reaching it.
+
+    What they do on that way comes before the barrier ends, though it stands after it.
+    """
+    has_barrier = containing(program.body, lambda node: node.op in _BARRIERS)
+    has_return = containing(program.body, lambda node: node.op is ops.RETURN)
+    last = max((at for at, node in enumerate(program.body) if node in has_return), default=-1)
+    around = [
+        node for node in walk(program.body[: last + 1]) if node.blocks and node in has_barrier
+    ]
+    if not around:
+        return None
+    found = cube_divergence(program)
+    for node in around:
+        if node in found.divergent or not found.varying.isdisjoint(node.args):
+            return next(inner for inner in walk([node]) if inner.op in _BARRIERS)
+    return None
 
 
 def _steering_atomic(program: Program) -> Node | None:

@@ -17,7 +17,6 @@ from cubecl._backends.cpu.simd.arithmetic import Arithmetic
 from cubecl._backends.cpu.simd.routing import Route, Source, route
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import InMemory
-from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Effect, Memory, Node, Program, walk
 from cubecl._compiler.passes.simplify import Simplifier
 from cubecl.types import bool_, i64
@@ -149,7 +148,7 @@ class _Patterns(Simplifier):
         lanes, (step, *bases) = _items(node), map(self.new, _bases(node))
         filler = next(item for item in lanes if item)
         starts, displacements = zip(*(item or filler for item in lanes), strict=True)
-        is_stepped = not is_const(step, 0)
+        is_stepped = any(steps for _, steps in starts)
         terms = [(bases[base], steps) for base, steps in starts]
         ty, g = step.type, Arithmetic(self, self.target.lanes)
         padding = g.size - width  # A gang has at least two registers of 64-bit items.

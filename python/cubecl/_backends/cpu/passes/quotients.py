@@ -22,7 +22,6 @@ from cubecl._compiler.ir.nodes import Block, Effect, Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 
 _DIVISIONS = (ops.FLOOR_DIV, ops.FLOOR_MOD)
-_ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
 _SHORTEST_ROW = 32  # A shorter constant one gives the lanes a pattern, or too many rows.
 
 
@@ -65,7 +64,7 @@ def _pays(block: Block, divisions: list[Node]) -> bool:
         if not tainted.isdisjoint(node.args) and node.op.effect is Effect.PURE:
             tainted.add(node)
     looped = [n for loop in walk(block) if loop.op in ops.LOOPS for n in walk(loop.blocks[0])]
-    gathers = sum(node.op in _ACCESSES and node.args[0] in tainted for node in looped)
+    gathers = sum(node.op in ops.ACCESSES and node.args[0] in tainted for node in looped)
     return gathers > sum(is_slow(node) and node.type.is_float for node in looped)
 
 

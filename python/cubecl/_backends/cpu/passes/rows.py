@@ -21,7 +21,7 @@ from cubecl._compiler.passes.divergence import Divergence
 
 _TRIPS = 8
 _LONGEST_BODY = 40
-_ACCESSES = (ops.LOAD, ops.STORE)
+_PLAIN_ACCESSES = (ops.LOAD, ops.STORE)
 
 
 def unroll_row_loops(program: Program) -> None:
@@ -64,7 +64,7 @@ def _walks_along(loop: Node) -> list[Node]:
             changing.add(node)
         if node.op in (ops.ADD, ops.CAST) and len(moved) == 1 and moved[0] in stepping:
             stepping.add(node)
-    accesses = [node for node in body if node.op in _ACCESSES]
+    accesses = [node for node in body if node.op in _PLAIN_ACCESSES]
     return [
         node
         for node in accesses

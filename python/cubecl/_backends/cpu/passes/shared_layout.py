@@ -21,7 +21,7 @@ from cubecl._compiler.ir.nodes import Block, Memory, Node, Program
 from cubecl._compiler.ir.rewriter import Rewriter
 
 _STRIDES = (2, 4, 8, 16)
-_ACCESSES = (ops.LOAD, ops.STORE)
+_PLAIN_ACCESSES = (ops.LOAD, ops.STORE)
 _ADVANTAGE = 4  # How many times as often as all others the strided accesses must run.
 
 
@@ -34,7 +34,7 @@ def rearrange_shared_arrays(program: Program) -> None:
     counts: defaultdict[Memory, Counter[int]] = defaultdict(Counter)
     for node, count in accesses:
         counts[node.memory][_stride(node, slopes, lanes)] += count
-    fixed = {node.memory for node, _ in accesses if node.op not in _ACCESSES}
+    fixed = {node.memory for node, _ in accesses if node.op not in _PLAIN_ACCESSES}
     strides = {}
     for memory, own in counts.items():
         ((stride, count),) = own.most_common(1)
@@ -57,7 +57,7 @@ def _shared_accesses(block: Block, count: int) -> Iterator[tuple[Node, int]]:
 def _stride(access: Node, slopes: Slopes, lanes: int) -> int:
     """The stride of an access, if a register's items lie in one aligned group, and otherwise 0."""
     stride = slopes[access.args[0]] or 0
-    if access.op not in _ACCESSES or stride not in _STRIDES:
+    if access.op not in _PLAIN_ACCESSES or stride not in _STRIDES:
         return 0
     group, constant, terms = stride * lanes, 0, [access.args[0]]
     while terms:
@@ -77,7 +77,7 @@ class _Rearranger(Rewriter):
         self.strides = strides
 
     def rewrite(self, node: Node) -> Node | None:
-        if node.op not in _ACCESSES or node.memory not in self.strides:
+        if node.op not in _PLAIN_ACCESSES or node.memory not in self.strides:
             return self.copy(node)
         (item, *rest), stride, lanes = (
             self.operands(node),

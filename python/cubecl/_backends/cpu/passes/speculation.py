@@ -26,7 +26,6 @@ from cubecl._compiler.passes.ranges import Ranges
 from cubecl._compiler.passes.simplify import Simplifier
 from cubecl.types import bool_, i64
 
-_ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
 _X = Builtin("unit_pos", 0)
 
 
@@ -81,7 +80,7 @@ class Speculation(Simplifier):
         if op is ops.IF:
             self._branch(node)
             return None
-        if op in _ACCESSES:
+        if op in ops.ACCESSES:
             offset, ok, *values = self.operands(node)
             args = (offset, self._assumed(ok, True), *values)
             return self.emit(op, args, node.result, node.attr, name=node.name)

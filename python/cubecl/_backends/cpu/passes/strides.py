@@ -11,7 +11,6 @@ from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.nodes import Block, Buffer, Node, walk
 
-_ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
 _MOST_FIELDS = 16
 
 
@@ -25,7 +24,7 @@ def likely_strides(block: Block) -> dict[Node, int]:
     for node in walk(block):
         if node.attr == Builtin("unit_pos", 0) or not along_x.isdisjoint(node.args):
             along_x.add(node.args[0] if node.op is ops.SET else node)
-        if node.op not in _ACCESSES or node.args[0] not in along_x:
+        if node.op not in ops.ACCESSES or node.args[0] not in along_x:
             continue
         if isinstance(tensor := node.memory, Buffer) and tensor.rank:
             field = 0

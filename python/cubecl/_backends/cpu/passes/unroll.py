@@ -35,14 +35,19 @@ def constant_range(loop: Node) -> range | None:
 
 
 class _Unroller(Simplifier):
+    trips_left: int | None = None  # For the nest of loops that is being tried.
+
     def rewrite(self, node: Node) -> Node | None:
         if node.op not in ops.LOOPS or sum(n.op in ops.LOOPS for n in walk([node])) > _MOST_LOOPS:
             return super().rewrite(node)
         # The attempt may fail, and must not move a declaration into a block that is then dropped.
         self.untouched.clear()
+        is_outermost = self.trips_left is None
+        self.trips_left = _MOST_NODES if is_outermost else self.trips_left
         with self.tentatively() as attempt:
             is_unrolled = self._repeat(node)
             contents = self.contents
+        self.trips_left = None if is_outermost else self.trips_left
         if not is_unrolled:
             return super().rewrite(node)
         self.block += attempt
@@ -56,6 +61,9 @@ class _Unroller(Simplifier):
             return False
         size = 0
         for count in range(_MOST_TRIPS) if counts is None else counts:
+            if not self.trips_left:
+                return False
+            self.trips_left -= 1  # A trip that folds to nothing still takes time to try.
             if counts is not None:
                 self.mapping[loop] = const(loop.type, count)
             start = len(self.block)

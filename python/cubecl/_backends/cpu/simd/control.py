@@ -106,8 +106,32 @@ class Vectorizer:
     def operands(self, node: Node) -> list[Value]:
         return [self.values.get(arg) or self.b.new(arg) for arg in node.args]
 
-    def block(self, block: Block, mask: Mask, is_loop_body: bool = False) -> None:
-        for position, node in enumerate(block):
+    def block(self, block: Block, mask: Mask) -> None:
+        """If lanes may break out midway, a loop of one trip lets the rest be skipped."""
+        if not any(map(self._has_partial_break, block[:-1])):
+            self._statements(block, mask)
+            return
+        with self.b.nested(ops.LOOP), self.b.scope():
+            self._until_none_stays(block, mask)
+            self.b.emit(ops.BREAK)
+
+    def _has_partial_break(self, node: Node) -> bool:
+        return bool(self.loops and self.loops[-1]) and any(own_jumps([node], ops.BREAK))
+
+    def _until_none_stays(self, block: Block, outer: Mask) -> None:
+        """Run a block for the lanes of `outer` that stay in the loop, and `break` without any."""
+        g, staying = self.g, self.loops[-1]
+        assert staying
+        mask = g.restricted(outer, self._read(staying))
+        for node in block:
+            self._statements([node], mask)
+            if self._has_partial_break(node):
+                mask = g.restricted(outer, self._read(staying))
+                with self.b.scoped_when(self.b.negate(g.any(g.running(mask)))):
+                    self.b.emit(ops.BREAK)
+
+    def _statements(self, block: Block, mask: Mask) -> None:
+        for node in block:
             if node in self.values:
                 continue
             self.b.location = node.location
@@ -117,14 +141,6 @@ class Vectorizer:
                     part.name = part.name or node.name
             if not self.from_data.isdisjoint(node.args):
                 self.from_data.add(node)
-            if self.loops and self.loops[-1] and any(own_jumps([node], ops.BREAK)):
-                staying = self._read(self.loops[-1])
-                if not is_loop_body:
-                    self._masked(block[position + 1 :], self.g.restricted(mask, staying))
-                    return
-                with self.b.scoped_when(self.b.negate(self.g.any(staying))):
-                    self.b.emit(ops.BREAK)
-                mask = mask._replace(condition=staying)
 
     def _node(self, node: Node, mask: Mask) -> Value | None:
         g, b, op = self.g, self.b, node.op
@@ -138,7 +154,7 @@ class Vectorizer:
             self._loop(node, scalars, mask)
         elif op is ops.BREAK:
             self._leave(mask)
-        elif op in (ops.LOAD, ops.STORE, ops.ATOMIC):
+        elif op in ops.ACCESSES:
             return self._access(node, values, mask)
         elif op is ops.SYNC_PLANE:
             b.emit(op)  # `lower_patterns` moves no access across it.
@@ -220,13 +236,16 @@ class Vectorizer:
                 with b.inside(block), b.scope():
                     self.block(source, mask)
             return
-        self._masked(then, g.restricted(mask, condition))
-        if otherwise:
-            self._masked(otherwise, g.restricted(mask, g.apply(ops.NOT, condition)))
+        sides = [(then, condition), (otherwise, g.apply(ops.NOT, condition))]
+        # Units that skip a barrier have finished what they do by the time that others pass it.
+        sides.sort(key=lambda side: any(n.op is ops.SYNC_PLANE for n in walk(side[0])))
+        for side, is_taken in sides:
+            if side:
+                self._if_any(side, g.restricted(mask, is_taken))
 
-    def _masked(self, block: Block, mask: Mask) -> None:
+    def _if_any(self, block: Block, mask: Mask) -> None:
         """Run a block under a mask that may be empty."""
-        if not block or not mask.lanes:
+        if not mask.lanes:
             return
         is_needed = TRUE if _is_short(block) else self.g.any(self.g.running(mask))
         if is_needed.op is ops.CONST and is_needed.value:
@@ -244,8 +263,10 @@ class Vectorizer:
             node.op, bounds, node.result, node.attr, ([],), name=node.name
         )
         with b.inside(twin.blocks[0]), b.scope():
-            inner = mask._replace(condition=self._read(staying)) if staying else mask
-            self.block(node.blocks[0], inner, is_loop_body=True)
+            if staying:
+                self._until_none_stays(node.blocks[0], Mask(mask.possible))
+            else:
+                self.block(node.blocks[0], mask)
         self.loops.pop()
 
     def _leave(self, mask: Mask) -> None:

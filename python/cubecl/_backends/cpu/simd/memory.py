@@ -18,7 +18,7 @@ from cubecl._backends.cpu.simd.gang import groups
 from cubecl._backends.cpu.simd.lane_loops import FEW_LANES, spill
 from cubecl._backends.cpu.simd.values import Affine, Mask, Registers, Term, Value, has_rows
 from cubecl._compiler.ir import numbers, ops
-from cubecl._compiler.ir.builder import TRUE, const
+from cubecl._compiler.ir.builder import TRUE, const, is_const
 from cubecl._compiler.ir.nodes import Memory, Node, Program
 from cubecl.types import ScalarType, bool_, i32, i64, u8, u64
 
@@ -29,8 +29,8 @@ _DEEPEST_SUM = 5
 _MOST_RUNS = 4  # In one register. A gather is faster than more.
 
 
-class _Run(NamedTuple):
-    """Some lanes of a register, whose lane n has the item `base + displacement + n * step`."""
+class _Stretch(NamedTuple):
+    """Some lanes of a register, of which lane n has the item `base + displacement + n * step`."""
 
     base: Node
     displacement: int
@@ -160,7 +160,7 @@ class Place:
             operands = (self._running(first), *self._offsets(first))
             return b.emit(cpu.GATHER, operands, ty, self._indexed(), width=width)
         result = None
-        for own, operands, run in self._masked(first, runs):
+        for own, operands, run in self._masked_accesses(first, runs):
             items = b.emit(cpu.LOAD_MASKED, operands, ty, run, width=width)
             result = items if result is None else g.emit(ops.SELECT, (own, items, result))
         assert result is not None
@@ -177,13 +177,13 @@ class Place:
         elif found := self._pattern(first):
             b.emit(cpu.STORE_PATTERN, (value, *found[0]), None, found[1])
         elif runs:
-            for _, operands, run in self._masked(first, runs):
+            for _, operands, run in self._masked_accesses(first, runs):
                 b.emit(cpu.STORE_MASKED, (*operands, value), None, run)
         else:
             operands = (self._running(first), value, *self._offsets(first))
             b.emit(cpu.SCATTER, operands, None, self._indexed())
 
-    def _runs(self, first: int) -> list[_Run]:
+    def _runs(self, first: int) -> list[_Stretch]:
         """The register's lanes as a few runs of adjacent items, or none."""
         b, offset = self.b, self.offset
         if not isinstance(offset, Affine):
@@ -198,15 +198,15 @@ class Place:
             if offset.step is not None or not 0 <= start[1] < _FARTHEST:
                 start = self.g.lane(offset._replace(terms=(start,)), 0), 0
             step = offset.step or b.offset(1)
-            runs.append(_Run(start[0] or b.offset(0), start[1], step, lanes))
+            runs.append(_Stretch(start[0] or b.offset(0), start[1], step, lanes))
         return runs
 
-    def _is_plain(self, runs: list[_Run]) -> bool:
+    def _is_plain(self, runs: list[_Stretch]) -> bool:
         is_whole = len(runs[0].lanes) == self.width and self.mask.condition is None
-        return is_whole and runs[0].step.op is ops.CONST
+        return is_whole and is_const(runs[0].step, 1)
 
-    def _masked(
-        self, first: int, runs: list[_Run]
+    def _masked_accesses(
+        self, first: int, runs: list[_Stretch]
     ) -> Iterator[tuple[Node, tuple[Node, ...], cpu.Run]]:
         """For each run, its lanes as a mask, and the operands and attribute of its access."""
         g, running = self.g, self._running(first)
@@ -238,7 +238,7 @@ class Place:
         displacements = [lanes[n][2] - shift if self.mask.possible[n] else None for n in own]
         starts = tuple((numbered[base], steps) for base, steps, _ in lanes)
         pattern = cpu.Pattern(self.memory, starts, first, tuple(displacements))
-        return [offset.step or b.offset(0), *bases], pattern
+        return [offset.step or b.offset(1), *bases], pattern
 
     def _split(self, value: Node | None, depth: int = _DEEPEST_SUM) -> Term:
         """A sum as its constant terms and the rest, so that `k + 1` has the base of `k`."""

@@ -10,7 +10,7 @@ from cubecl.types import ScalarType
 Term: TypeAlias = tuple[Node | None, int]
 # More scalars than this cost more than the register that they stand for.
 MOST_BASES = 8
-_SHORTEST_ROW = 4
+_FEWEST_LANES_IN_A_ROW = 4
 
 
 class Affine(NamedTuple):
@@ -60,4 +60,6 @@ class Mask(NamedTuple):
 def has_rows(lanes: tuple[object, ...] | list[object]) -> bool:
     """Whether lanes come in a few runs of equal ones, so that each run can have a scalar."""
     runs = 1 + sum(left != right for left, right in pairwise(lanes))
-    return runs == 1 or (runs * _SHORTEST_ROW <= len(lanes) and len(set(lanes)) <= MOST_BASES)
+    return runs == 1 or (
+        runs * _FEWEST_LANES_IN_A_ROW <= len(lanes) and len(set(lanes)) <= MOST_BASES
+    )
