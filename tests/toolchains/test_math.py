@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +53,6 @@ def test_functions_hold_on_x86(monkeypatch, cxx, cpu, register_bytes):
 
 def test_functions_hold_on_aarch64(tmp_path):
     build = EmulatedBuild(tmp_path)
-    if not shutil.which("qemu-aarch64"):
-        pytest.skip("they compile, but there is no qemu-aarch64 to run them")
     for call in CALLS:
         operands, expected = cases(call)
         some = np.r_[: min(expected.size, 10_000), 0 : expected.size : 7]  # Edges come first.
