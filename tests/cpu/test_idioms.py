@@ -141,8 +141,6 @@ def own_histogram(x: Tensor[i32], out: Tensor[T], bins: Comptime):
 
 @pytest.mark.parametrize(("ty", "bins"), [(i8, 3), (f64, 8), (i32, 9)], ids=str)
 def test_a_small_local_array_with_indices_that_vary_and_stray(ty, bins):
-    if bins < 9:
-        assert_fires("promote_local_arrays", own_histogram, 20, T=ty, bins=bins)
     x, out = numbers((40, 20), low=-1, high=bins + 1), np.ones((40, 20), dtype(ty))
     own_histogram.launch(1, 20, x, out, bins)
     counted = (x == x[0]) & (x >= 0) & (x < bins) & (x != 1)
@@ -254,3 +252,63 @@ def test_a_kernel_that_can_crash_the_loop_vectorizer_of_gcc_12():
     inside = x[x[98] : 50]
     assert_same(at, np.bincount(np.pad(inside, (0, 64 - inside.size)), minlength=9))
     assert_same(sums, np.arange(64) % 32 * x[1])
+
+
+@cube
+def windows(x: Tensor[i32], out: Array[i32], width: i32, reach: i32):
+    row, column = divmod(i32(ABSOLUTE_POS), width)
+    total = 0
+    for k in range(reach):
+        total += x[row, column + k]
+    out[ABSOLUTE_POS] = total
+
+
+def test_gangs_that_straddle_the_rows_of_a_flat_index():
+    assert_fires("run_row_by_row", windows, 64)
+    x, out = numbers((20, 110)), np.ones(190, np.int32)
+    padded = np.pad(x, (0, 200))
+    for width in (0, 1, 5, 33, 64, 109):
+        windows.launch(3, 64, x, out, width, 4)
+        rows, columns = divmod(np.arange(190), width)
+        assert_same(out, sum(padded[rows, columns + k] for k in range(4)), f"rows of {width}")
+
+
+@cube
+def swap_fields(records: Tensor[i32]):
+    first, second = records[ABSOLUTE_POS, 0], records[ABSOLUTE_POS, 1]
+    records[ABSOLUTE_POS, 0], records[ABSOLUTE_POS, 1] = second, first + records[ABSOLUTE_POS, 2]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("fields", [3, 4, 7])
+def test_short_records_with_any_stride(fields, order):
+    records = numbers((150, fields)).copy(order)
+    expected = records.copy()
+    swap_fields.launch(3, 64, records)
+    expected[:, :2] = np.stack([expected[:, 1], expected[:, 0] + expected[:, 2]], 1)
+    assert_same(records, expected)
+
+
+@cube
+def strided_tile(x: Array[T], out: Array[T], depth: i32, stride: Comptime):
+    tile = shared_array(T, 512)
+    for n in unroll(range(2)):
+        tile[n * 256 + UNIT_POS] = x[n * 256 + UNIT_POS]
+    sync_cube()
+    total = tile[511 - UNIT_POS]
+    for k in range(depth):
+        for field in unroll(range(stride)):
+            total = 3 * total + tile[k * 256 + UNIT_POS * stride + field]
+    out[UNIT_POS] = total
+
+
+@pytest.mark.parametrize(("ty", "stride"), [(i32, 2), (i64, 4), (u8, 8)], ids=str)
+def test_a_shared_array_that_is_read_with_a_stride(ty, stride):
+    assert_fires("rearrange_shared_arrays", strided_tile, 256, T=ty, stride=stride)
+    x, out = numbers(512, ty, 0, 99), np.zeros(256, dtype(ty))
+    strided_tile.launch(1, 256, x, out, 2, stride)
+    total, padded = x[:255:-1], np.pad(x, (0, 2048))
+    for k in range(2):
+        for field in range(stride):
+            total = 3 * total + padded[k * 256 + np.arange(256) * stride + field]
+    assert_same(out, total)

@@ -38,7 +38,7 @@ def test_a_walk_along_each_units_row_is_unrolled(monkeypatch):
                     %6: i32 = mul %unit_pos_x, 100
                     %7: i32 = add %6, %5
                     store<@x> %7, true, 1
-                %k.1: i32 = for %2, %0, 1:
+                %k.1: i32 = for<remainder> %2, %0, 1:
                     %8: i32 = mul %unit_pos_x, 100
                     %9: i32 = add %8, %k.1
                     store<@x> %9, true, 1
