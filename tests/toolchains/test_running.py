@@ -49,7 +49,6 @@ def test_a_sample_of_the_suite(build):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("build", [name for name in BUILDS if name != "zig"], indirect=True)
 def test_random_programs(build, monkeypatch, tmp_path):
     if width := BUILDS[build][1]:
         monkeypatch.setattr(toolchain, "register_bytes", lambda: width)

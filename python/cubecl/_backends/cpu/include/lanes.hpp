@@ -92,10 +92,10 @@ template <class V> CUBECL_INLINE bool all(Mask<V> mask) {
 enum Predicate { eq = 0, lt = 1, le = 2, ne = 4 };  // As x86 numbers them.
 template <Predicate P, class V> CUBECL_INLINE Mask<V> compare(V a, V b) {
 #ifdef CUBECL_AVX512
-  if constexpr (__is_same(V, f32v)) return __builtin_ia32_cmpps512_mask(a, b, P, 0xffff, 4);
-  else if constexpr (__is_same(V, f64v)) return __builtin_ia32_cmppd512_mask(a, b, P, 0xff, 4);
-  else if constexpr (__is_same(V, i32v)) return __builtin_ia32_cmpd512_mask(a, b, P, 0xffff);
-  else if constexpr (__is_same(V, i64v)) return __builtin_ia32_cmpq512_mask(a, b, P, 0xff);
+  if constexpr (__is_same_as(V, f32v)) return __builtin_ia32_cmpps512_mask(a, b, P, 0xffff, 4);
+  else if constexpr (__is_same_as(V, f64v)) return __builtin_ia32_cmppd512_mask(a, b, P, 0xff, 4);
+  else if constexpr (__is_same_as(V, i32v)) return __builtin_ia32_cmpd512_mask(a, b, P, 0xffff);
+  else if constexpr (__is_same_as(V, i64v)) return __builtin_ia32_cmpq512_mask(a, b, P, 0xff);
   else if constexpr (lane_count<V> == 16) return __builtin_ia32_ucmpd512_mask(i32v(a), i32v(b), P, 0xffff);
   else return __builtin_ia32_ucmpq512_mask(i64v(a), i64v(b), P, 0xff);
 #else
@@ -113,8 +113,8 @@ template <class V> CUBECL_INLINE V blend(Mask<V> mask, V a, V b) {
   if constexpr (lane_count<V> == 16) return V(__builtin_ia32_selectps_512(mask, f32v(a), f32v(b)));
   else return V(__builtin_ia32_selectpd_512(mask, f64v(a), f64v(b)));
 #elif defined(CUBECL_AVX512)
-  if constexpr (__is_same(V, f32v)) return __builtin_ia32_blendmps_512_mask(b, a, mask);
-  else if constexpr (__is_same(V, f64v)) return __builtin_ia32_blendmpd_512_mask(b, a, mask);
+  if constexpr (__is_same_as(V, f32v)) return __builtin_ia32_blendmps_512_mask(b, a, mask);
+  else if constexpr (__is_same_as(V, f64v)) return __builtin_ia32_blendmpd_512_mask(b, a, mask);
   else if constexpr (lane_count<V> == 16) return V(__builtin_ia32_blendmd_512_mask(i32v(b), i32v(a), mask));
   else return V(__builtin_ia32_blendmq_512_mask(i64v(b), i64v(a), mask));
 #elif defined(CUBECL_AVX2)
@@ -191,13 +191,13 @@ template <class W, int High, class V, int... Lane> CUBECL_INLINE W widen_half(V 
   const Half half = pick<Half, (Lane + High * lane_count<W>)...>(v, v);
   // g++ would convert each quarter on its own.
 #if defined(CUBECL_AVX512) && !defined(__clang__)
-  if constexpr (__is_same(V, f32v)) return __builtin_ia32_cvtps2pd512_mask(half, W{}, 0xff, 4);
-  else if constexpr (__is_same(V, i32v) && __is_same(W, f64v)) return __builtin_ia32_cvtdq2pd512_mask(half, W{}, 0xff);
-  else if constexpr (__is_same(V, i32v)) return W(__builtin_ia32_pmovsxdq512_mask(half, i64v{}, 0xff));
+  if constexpr (__is_same_as(V, f32v)) return __builtin_ia32_cvtps2pd512_mask(half, W{}, 0xff, 4);
+  else if constexpr (__is_same_as(V, i32v) && __is_same_as(W, f64v)) return __builtin_ia32_cvtdq2pd512_mask(half, W{}, 0xff);
+  else if constexpr (__is_same_as(V, i32v)) return W(__builtin_ia32_pmovsxdq512_mask(half, i64v{}, 0xff));
 #elif defined(CUBECL_AVX2) && !defined(__clang__)
-  if constexpr (__is_same(V, f32v)) return __builtin_ia32_cvtps2pd256(half);
-  else if constexpr (__is_same(V, i32v) && __is_same(W, f64v)) return __builtin_ia32_cvtdq2pd256(half);
-  else if constexpr (__is_same(V, i32v)) return W(__builtin_ia32_pmovsxdq256(half));
+  if constexpr (__is_same_as(V, f32v)) return __builtin_ia32_cvtps2pd256(half);
+  else if constexpr (__is_same_as(V, i32v) && __is_same_as(W, f64v)) return __builtin_ia32_cvtdq2pd256(half);
+  else if constexpr (__is_same_as(V, i32v)) return W(__builtin_ia32_pmovsxdq256(half));
 #endif
   return __builtin_convertvector(half, W);
 }
@@ -206,8 +206,8 @@ template <class W, int High, class V, int... Lane> CUBECL_INLINE W zero_extend_h
 }
 template <class W, int High, class V> CUBECL_INLINE W widen_half(V v) {
   if constexpr (sizeof(V) == 2) return W(v >> 8 * High);  // A mask of bits.
-  else if constexpr (!__is_same(V, u32v)) return widen_half<W, High>(v, Lanes<W>());
-  else if constexpr (!__is_same(W, f64v)) return zero_extend_half<W, High>(v, Lanes<V>());
+  else if constexpr (!__is_same_as(V, u32v)) return widen_half<W, High>(v, Lanes<W>());
+  else if constexpr (!__is_same_as(W, f64v)) return zero_extend_half<W, High>(v, Lanes<V>());
   else return W(zero_extend_half<u64v, High>(v, Lanes<V>()) | 0x4330000000000000) - 0x1p52;
 }
 

@@ -41,16 +41,16 @@ template <class T> struct Packed {
   static CUBECL_INLINE i32v extended(type items) {
     // g++ would take several steps.
 #if defined(CUBECL_AVX512) && !defined(__clang__)
-    if constexpr (__is_same(T, int8)) return __builtin_ia32_pmovsxbd512_mask(Bytes(items), i32v{}, 0xffff);
-    if constexpr (__is_same(T, uint8)) return __builtin_ia32_pmovzxbd512_mask(Bytes(items), i32v{}, 0xffff);
-    if constexpr (__is_same(T, int16)) return __builtin_ia32_pmovsxwd512_mask(Shorts(items), i32v{}, 0xffff);
-    if constexpr (__is_same(T, uint16)) return __builtin_ia32_pmovzxwd512_mask(Shorts(items), i32v{}, 0xffff);
+    if constexpr (__is_same_as(T, int8)) return __builtin_ia32_pmovsxbd512_mask(Bytes(items), i32v{}, 0xffff);
+    if constexpr (__is_same_as(T, uint8)) return __builtin_ia32_pmovzxbd512_mask(Bytes(items), i32v{}, 0xffff);
+    if constexpr (__is_same_as(T, int16)) return __builtin_ia32_pmovsxwd512_mask(Shorts(items), i32v{}, 0xffff);
+    if constexpr (__is_same_as(T, uint16)) return __builtin_ia32_pmovzxwd512_mask(Shorts(items), i32v{}, 0xffff);
 #elif defined(CUBECL_AVX2) && !defined(__clang__)
     typedef Vector<int64, 2> Pair;
-    if constexpr (__is_same(T, int8)) return __builtin_ia32_pmovsxbd256(Bytes(Pair{int64(items)}));
-    if constexpr (__is_same(T, uint8)) return __builtin_ia32_pmovzxbd256(Bytes(Pair{int64(items)}));
-    if constexpr (__is_same(T, int16)) return __builtin_ia32_pmovsxwd256(Shorts(items));
-    if constexpr (__is_same(T, uint16)) return __builtin_ia32_pmovzxwd256(Shorts(items));
+    if constexpr (__is_same_as(T, int8)) return __builtin_ia32_pmovsxbd256(Bytes(Pair{int64(items)}));
+    if constexpr (__is_same_as(T, uint8)) return __builtin_ia32_pmovzxbd256(Bytes(Pair{int64(items)}));
+    if constexpr (__is_same_as(T, int16)) return __builtin_ia32_pmovsxwd256(Shorts(items));
+    if constexpr (__is_same_as(T, uint16)) return __builtin_ia32_pmovzxwd256(Shorts(items));
 #endif
     return __builtin_convertvector(items, i32v);
   }

@@ -38,7 +38,8 @@ CUBECL_INLINE float f16_to_f32(f16 x) { return widen<float, 5, 10, 0x7c00>(x); }
 CUBECL_INLINE f32v f16_to_f32(u32v x) {
   f32v y;
 #if defined(CUBECL_MATH_AVX512)
-  asm("vpmovdw %1, %t0; vcvtph2ps %t0, %0" : "=v"(y) : "v"(x));
+  // Not "=v": for a register past the 16th, clang 22 prints a wrong name for `%t0`.
+  asm("vpmovdw %1, %t0; vcvtph2ps %t0, %0" : "=x"(y) : "v"(x));
 #elif defined(CUBECL_MATH_AVX2) && defined(__F16C__) && CUBECL_REGISTER_BYTES == 32
   asm("vpackusdw %1, %1, %0; vpermq $8, %0, %0; vcvtph2ps %x0, %0" : "=x"(y) : "x"(x));
 #elif defined(__F16C__) && CUBECL_REGISTER_BYTES == 16
@@ -56,7 +57,7 @@ CUBECL_INLINE f16 f32_to_f16(float x) { return f16(narrow<5, 10, 0x7c00, 0x7e00>
 CUBECL_INLINE u32v f32_to_f16(f32v x) {
   u32v y;
 #if defined(CUBECL_MATH_AVX512)
-  asm("vcvtps2ph $0, %1, %t0; vpmovzxwd %t0, %0" : "=v"(y) : "v"(x));
+  asm("vcvtps2ph $0, %1, %t0; vpmovzxwd %t0, %0" : "=x"(y) : "v"(x));
 #elif defined(__F16C__) && (defined(CUBECL_MATH_AVX2) || CUBECL_REGISTER_BYTES == 16)
   asm("vcvtps2ph $0, %1, %x0; vpmovzxwd %x0, %0" : "=x"(y) : "x"(x));
 #elif defined(CUBECL_MATH_NEON)

@@ -1,7 +1,9 @@
 """Turns a local array into variables, which fit in registers, if all its indices are constants.
 
-store acc[1] = 0.0                  acc_1 = var 0.0
-v = load acc[1]                     v = get acc_1
+    store acc[1] = 0.0                  acc_1 = var 0.0
+    v = load acc[1]                     v = get acc_1
+
+One computed index keeps the whole array in memory.
 """
 
 from collections import Counter

@@ -1,8 +1,10 @@
 """Splits a kernel with very many barriers into functions, so that it compiles in linear time.
 
-units: ...                          outlined:
-units: ...                              units: ...
-(and hundreds more)                     units: ...
+    units: ...                          outlined:
+    units: ...                              units: ...
+    (and hundreds more)                     units: ...
+
+The time that a C++ compiler takes grows faster than the length of a function.
 """
 
 from itertools import groupby

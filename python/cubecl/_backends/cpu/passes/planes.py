@@ -1,9 +1,11 @@
 """Plane operations for a kernel that runs unit by unit, through an array with a slot for each.
 
-s = plane_reduce add v              once: fill slots with 0
-                                    store slots[unit] = v
-                                    once: give each slot the sum of its plane
-                                    s = load slots[unit]
+    s = plane_reduce add v              once: fill slots with 0
+                                        store slots[unit] = v
+                                        once: give each slot the sum of its plane
+                                        s = load slots[unit]
+
+Each `once` waits for all units, like a barrier.
 """
 
 from collections.abc import Callable
