@@ -86,8 +86,11 @@ class Indexed(InMemory):
 class Pattern(InMemory):
     """Where the lanes of one register of a gang have their items, the first being lane `first`.
 
-    For lane n of the gang, `starts[n]` numbers one of the bases and counts steps. Its item is that
-    many steps and `displacements[n - first]` after the base. With None there, it has no item.
+    The access's operands are a step and some bases. With `base, steps = starts[n]`, lane n has
+
+        bases[base] + steps * step + displacements[n - first]
+
+    or no item, if its displacement is None.
     """
 
     starts: tuple[tuple[int, int], ...]
