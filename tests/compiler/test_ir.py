@@ -1,7 +1,5 @@
 """Attributes, their verification, and the IR's text."""
 
-from dataclasses import FrozenInstanceError
-
 import pytest
 
 from cubecl import bool_, f16, f32, i32, i64, u8
@@ -42,7 +40,7 @@ class Gather(Attribute):
 def test_attributes_are_immutable_and_equal_only_within_a_class():
     assert len({Lane(0), Lane(0), OfBuffer(0), OfScalar(0)}) == 3
     assert Label() != Label()
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError, match="immutable"):
         Lane(0).number = 1
 
 

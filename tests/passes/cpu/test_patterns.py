@@ -14,8 +14,8 @@ def test_interleaved_loads_are_two_runs_and_shuffles():
     before, after = before_and_after(kernel, "cpu", "lower_patterns", 4, checked=False)
     assert before == ir("""
         cubes:
-            %0: i32x4 = load_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (0, 2, 4, 6)> 0, 0
-            %1: i32x4 = load_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (1, 3, 5, 7)> 0, 0
+            %0: i32x4 = load_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (0, 2, 4, 6)> 1, 0
+            %1: i32x4 = load_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (1, 3, 5, 7)> 1, 0
             %2: i32x4 = sub %0, %1
             store_run<@y, displacement=0, count=4> 0, %2
     """)
@@ -41,10 +41,10 @@ def test_stores_are_not_merged_across_a_planes_barrier():
     assert before == ir("""
         cubes:
             %0: i32x4 = splat 1
-            store_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (0, 2, 4, 6)> %0, 0, 0
+            store_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (0, 2, 4, 6)> %0, 1, 0
             sync_plane
             %1: i32x4 = splat 2
-            store_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (1, 3, 5, 7)> %1, 0, 0
+            store_pattern<@x, ((0, 0), (0, 0), (0, 0), (0, 0)), first=0, (1, 3, 5, 7)> %1, 1, 0
     """)
     assert after == ir("""
         cubes:
