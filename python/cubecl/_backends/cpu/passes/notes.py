@@ -1,7 +1,8 @@
 """Tells the user which lines of a lowered kernel will be slow."""
 
 from cubecl._backends.cpu import ops as cpu
-from cubecl._compiler.ir.nodes import Block, Node, Program
+from cubecl._backends.cpu.passes.scratch import Scratch
+from cubecl._compiler.ir.nodes import Block, Memory, Node, Program
 
 _SCATTERED = "as the items of neighbouring units are not known to be adjacent"
 
@@ -26,7 +27,11 @@ def _note(node: Node) -> str | None:
         return f"the code around this access runs unit by unit, with no SIMD, {_SCATTERED}"
     if isinstance(node.attr, cpu.LaneByLane):
         return f"{node.attr.operation} runs for one unit after another, with no SIMD"
-    if node.op in (cpu.GATHER, cpu.SCATTER):
+    if node.op in (cpu.GATHER, cpu.SCATTER) and not _is_copy_of_registers(node.memory):
         verb = "read by a gather" if node.op is cpu.GATHER else "written by a scatter"
         return f"{node.memory.name!r} is {verb}, {_SCATTERED}"
     return None
+
+
+def _is_copy_of_registers(memory: Memory) -> bool:
+    return isinstance(memory, Scratch) and memory.is_filled

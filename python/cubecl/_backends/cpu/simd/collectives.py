@@ -15,6 +15,9 @@ from cubecl._compiler.ir.builder import TRUE, const
 from cubecl._compiler.ir.nodes import Node, Op
 from cubecl.types import i32, i64, u64
 
+# A shuffle by computed lanes takes n * n permutes of n registers. Past this many, it uses memory.
+_MOST_PERMUTED = 4
+
 
 def plane_operation(g: Arithmetic, node: Node, values: Sequence[Value], mask: Mask) -> Value:
     """A plane operation, in a gang that is a plane, or `first_lane` in any."""
@@ -85,6 +88,8 @@ def _shuffle(g: Arithmetic, value: Value, source: Value) -> Value:
     if isinstance(source, Affine) and source.is_constant:
         return _moved(g, value, [lane for _, lane in source.terms], const(value.type, 0))
     numbers = g.cast(source, i64 if value.type.size == 8 else i32)
+    if len(g.parts(value)) > _MOST_PERMUTED:
+        return _through_memory(g, value, numbers)
     result: Value | None = None
     for number, part in enumerate(g.parts(value)):
         picked = Registers(
@@ -94,6 +99,19 @@ def _shuffle(g: Arithmetic, value: Value, source: Value) -> Value:
         result = picked if result is None else g.select(is_past, picked, result)
     assert result is not None
     return g.lane(result, 0) if isinstance(source, Node) else result
+
+
+def _through_memory(g: Arithmetic, value: Value, numbers: Value) -> Value:
+    """A shuffle that stores all lanes, and loads the one that each of `numbers` names."""
+    array, width = spill(g, value), g.width(value.type)
+    if isinstance(numbers, Node):
+        return g.b.load(array, numbers)
+    every_lane, lanes = g.splat(TRUE, width), cpu.Indexed(array, may_be_run=False)
+    parts = (
+        g.b.emit(cpu.GATHER, (every_lane, own), value.type, lanes, width=width)
+        for own in g.parts(numbers)
+    )
+    return Registers(value.type, tuple(parts))
 
 
 def atomic(place: Place, node: Node, values: Sequence[Value], is_used: bool) -> Value | None:
