@@ -189,10 +189,14 @@ template <class V, class I> CUBECL_INLINE V permute(V v, I from) {
 template <class W, int High, class V, int... Lane> CUBECL_INLINE W widen_half(V v, Numbers<Lane...>) {
   typedef Vector<Item<V>, lane_count<W>> Half;
   // g++ 12 makes invalid code of half a vector that it has seen built from lanes and then cast.
-#if __GNUC__ == 12 && defined(__x86_64__)
+#if __GNUC__ == 12
+#if defined(CUBECL_AVX512) || defined(CUBECL_AVX2) || (CUBECL_REGISTER_BYTES == 16 && defined(__SSE2__))
   asm("" : "+vm"(v));
-#elif __GNUC__ == 12 && defined(__aarch64__)
+#elif CUBECL_REGISTER_BYTES == 16 && defined(__aarch64__)
   asm("" : "+wm"(v));
+#else
+  asm("" : "+m"(v));
+#endif
 #endif
   const Half half = pick<Half, (Lane + High * lane_count<W>)...>(v, v);
   // g++ would convert each quarter on its own.
