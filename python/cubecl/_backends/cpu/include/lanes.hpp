@@ -194,8 +194,6 @@ template <class W, int High, class V, int... Lane> CUBECL_INLINE W widen_half(V 
   asm("" : "+vm"(v));
 #elif CUBECL_REGISTER_BYTES == 16 && defined(__aarch64__)
   asm("" : "+wm"(v));
-#else
-  asm("" : "+m"(v));
 #endif
 #endif
   const Half half = pick<Half, (Lane + High * lane_count<W>)...>(v, v);
