@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cubecl._backends.compiled import CompiledKernel
     from cubecl._runtime.translation import Translation
     from cubecl._runtime.variants import Variants
+    from cubecl.abi._signature import Entry
     from cubecl.cpp import KernelSource
 
 _T = TypeVar("_T")
@@ -139,6 +140,11 @@ class Kernel(_core.Launcher, CubeFunction):
     def _signature(self) -> tuple[str, list[_core.Parameter], list[str], str | None]:
         forced = None if self._address_type is None else str(self._address_type)
         return self.__name__, *self._variants.signature(), forced
+
+    @reports_errors
+    def _packed_parameters(self) -> dict[str, Entry]:
+        """What `Packer(kernel)` takes for the signature."""
+        return _core.call_on_deep_stack(lambda: self._variants.packed_parameters())
 
     @reports_errors
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:

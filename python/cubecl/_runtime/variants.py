@@ -16,18 +16,20 @@ from cubecl import _core
 from cubecl._backends import backend_of, backend_on, runnable_of
 from cubecl._backends.backend import Backend, Runnable
 from cubecl._compiler import limits
-from cubecl._compiler.frontend.signature import kernel_parameters, specializable
+from cubecl._compiler.frontend.signature import Parameter, kernel_parameters, specializable
 from cubecl._compiler.function import Definition
 from cubecl._compiler.ir.target import Target
 from cubecl._runtime.dependencies.churn import Churn
 from cubecl._runtime.dependencies.search import Dependencies
 from cubecl._runtime.recipes import Recipes
 from cubecl._runtime.reporting import reports_errors
-from cubecl.types import AddressType, ScalarType
+from cubecl.types import AddressType, AtomicType, ScalarType, VectorType
+from cubecl.types._parameters import BufferParameter
 
 if TYPE_CHECKING:
     from cubecl._backends.compiled import CompiledKernel
     from cubecl._runtime.translation import Translation
+    from cubecl.abi._signature import Entry
 
 _T = TypeVar("_T")
 
@@ -89,6 +91,17 @@ class Variants:
                 )
             )
         return described, names
+
+    def packed_parameters(self) -> dict[str, Entry]:
+        """The annotations of all but the `Comptime` parameters, with type variables replaced."""
+        if self._type_vars:
+            arguments = ", ".join(f"{name}=f32" for name in self._type_vars)
+            raise TypeError(
+                f"the signature of {self._name} depends on {', '.join(self._type_vars)}: "
+                f"pass {self._name}.specialize({arguments})"
+            )
+        packed = (p for p in self._parameters if p.kind != "comptime")
+        return {p.name: _concrete(p, self._fixed) for p in packed}
 
     def prepare(self, variant: _core.Variant) -> _core.Compiled:
         """Translate a variant. Its C++ is compiled once a launch's arguments are accepted."""
@@ -173,6 +186,16 @@ class Variants:
         from cubecl._runtime.translation import Translation
 
         return Translation(self._definition, self._parameters, bindings, target)
+
+
+def _concrete(parameter: Parameter, bindings: Mapping[str, Any]) -> Entry:
+    scalar = parameter.scalar
+    item: Any = bindings[scalar.__name__] if isinstance(scalar, TypeVar) else scalar
+    if parameter.is_vector:
+        item = VectorType(item, parameter.width)
+    if parameter.is_atomic:
+        item = AtomicType(item)
+    return BufferParameter(parameter.kind, item) if parameter.kind in ("array", "tensor") else item
 
 
 def _cube_dim(value: Any) -> tuple[int, int, int]:

@@ -9,7 +9,14 @@ from cubecl import _core
 from cubecl.abi import _dump
 from cubecl.abi._info import Info, Metadata
 from cubecl.abi._names import address_name, format_name, is_unified, word_size
-from cubecl.abi._signature import Entry, FlatEntry, Signature, flatten, named_entries
+from cubecl.abi._signature import (
+    Entry,
+    FlatEntry,
+    Signature,
+    default_address_type,
+    flatten,
+    named_entries,
+)
 from cubecl.types import AddressType, ScalarType
 
 if TYPE_CHECKING:
@@ -24,6 +31,9 @@ class Packer(_core.PackerBase):
 
     `signature` is a list such as `[Tensor[f32], Array[u8], f32]`, whose parameters are then called
     arg0, arg1 and so on, or a dict by name. It may also hold `TensorMap[T]` and `Alias(position)`.
+    A `@cube` kernel stands for its parameters but the `Comptime` ones. `address_type` is by default
+    the one given to that kernel's `@cube`, or else `U32`.
+
     An array argument is a NumPy array, a DLPack tensor or a `TensorSpec`.
 
     A dump is a `Binding`, bytes, or a list of the format's words. Before 0.10 only a `Binding`
@@ -37,8 +47,10 @@ class Packer(_core.PackerBase):
     _parameters: list[FlatEntry]
 
     def __new__(
-        cls, signature: Signature, abi: str = "0.10", address_type: AddressType = AddressType.U32
+        cls, signature: Signature, abi: str = "0.10", address_type: AddressType | None = None
     ) -> Self:
+        if address_type is None:
+            address_type = default_address_type(signature)
         entries = named_entries(signature)
         parameters = flatten(entries)
         format, width = format_name(abi), address_name(address_type)

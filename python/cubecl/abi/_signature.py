@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from cubecl import _core
 from cubecl.types import AddressType, ScalarType
@@ -12,7 +12,18 @@ from cubecl.types._parameters import Alias, BufferParameter, split_item
 MAX_PARAMETERS = 256
 
 Entry: TypeAlias = ScalarType | BufferParameter | Alias
-Signature: TypeAlias = Sequence[Entry] | Mapping[str, Entry]
+
+
+@runtime_checkable
+class HasSignature(Protocol):
+    """A `@cube` kernel, whose class this layer cannot import."""
+
+    _address_type: AddressType | None
+
+    def _packed_parameters(self) -> dict[str, Entry]: ...
+
+
+Signature: TypeAlias = Sequence[Entry] | Mapping[str, Entry] | HasSignature
 
 
 class FlatEntry(NamedTuple):
@@ -36,10 +47,12 @@ class FlatEntry(NamedTuple):
 
 def named_entries(signature: Signature) -> dict[str, Entry]:
     """The entries by name. Those of a list are called arg0, arg1 and so on."""
+    if isinstance(signature, HasSignature):
+        signature = signature._packed_parameters()
     if isinstance(signature, str) or not isinstance(signature, Sequence | Mapping):
         raise TypeError(
-            "a signature is a list such as [Tensor[f32], u32], or a dict of those by name, "
-            f"not {signature!r}"
+            "a signature is a list such as [Tensor[f32], u32], a dict of those by name, or a "
+            f"@cube kernel, not {signature!r}"
         )
     if len(signature) > MAX_PARAMETERS:
         raise ValueError(
@@ -48,6 +61,12 @@ def named_entries(signature: Signature) -> dict[str, Entry]:
     if isinstance(signature, Mapping):
         return dict(signature)
     return {f"arg{position}": entry for position, entry in enumerate(signature)}
+
+
+def default_address_type(signature: Signature) -> AddressType:
+    """The one given to a kernel's `@cube`, or else `U32`."""
+    forced = signature._address_type if isinstance(signature, HasSignature) else None
+    return forced or AddressType.U32
 
 
 def flatten(entries: Mapping[str, Entry]) -> list[FlatEntry]:
