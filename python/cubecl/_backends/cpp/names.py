@@ -77,13 +77,13 @@ class Names:
 
 def kernel_name(wanted: str) -> str:
     """The symbol of a GPU kernel."""
-    name = _plain(wanted)
+    name = ascii_name(wanted)
     is_free = not _is_reserved(name) and not re.fullmatch(_GLOBAL_SHAPES, name)
     return name if is_free else f"kernel_{name.lstrip('_')}"
 
 
 def _local_name(wanted: str) -> str:
-    name = _plain(wanted)
+    name = ascii_name(wanted)
     return f"v_{name.lstrip('_')}" if _is_reserved(name) else name
 
 
@@ -91,7 +91,7 @@ def _is_reserved(name: str) -> bool:
     return name in _RESERVED or _RESERVED_SHAPES.fullmatch(name) is not None
 
 
-def _plain(name: str) -> str:
+def ascii_name(name: str) -> str:
     """An ASCII spelling, without the double underscores that C++ reserves."""
     if not (name.isascii() and name.isidentifier()):
         name = "".join(map(_transliterated, name)) or "_"
