@@ -37,6 +37,8 @@ class Backend(ABC):
     """Turns the frontend's IR into the text of one dialect."""
 
     dialect: ClassVar[str]
+    # The formats of the info buffer that it can print for. The first is the default.
+    formats: ClassVar[tuple[str, ...]] = ("0.10", "0.11")
 
     def complete(self, target: Target) -> Target:
         """A target, with what this backend knows about its devices filled in."""

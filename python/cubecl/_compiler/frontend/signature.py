@@ -1,6 +1,5 @@
 """A function's parameters, as its annotations declare them."""
 
-import ast
 import inspect
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -119,9 +118,7 @@ def kernel_parameters(definition: Definition) -> list[Parameter]:
             parameters.append(_parameter(parameter, declared))
         except CompileError as error:
             source = Source(definition)
-            places = (node for node in ast.walk(source.tree.args) if isinstance(node, ast.arg))
-            place = next(node for node in places if node.arg == name)
-            raise CompileError(str(error), source.locate(place, None)) from None
+            raise CompileError(str(error), source.locate(source.parameter(name), None)) from None
     return parameters
 
 

@@ -48,6 +48,13 @@ class Source:
                         return statement.body[0] if isinstance(statement, ast.If) else statement
         return None
 
+    def parameter(self, name: str) -> ast.arg:
+        """Where the function declares a parameter."""
+        declared = self.tree.args
+        listed = [*declared.posonlyargs, *declared.args, *declared.kwonlyargs]
+        listed += filter(None, (declared.vararg, declared.kwarg))
+        return next(node for node in listed if node.arg == name)
+
     def locate(self, node: ast.stmt | ast.expr | ast.arg, caller: Location | None) -> Location:
         """Where a node is. Only its first line is marked."""
         line = node.lineno + self._skipped

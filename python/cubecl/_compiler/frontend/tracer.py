@@ -25,7 +25,7 @@ from cubecl._compiler.frontend.widths import Widths
 from cubecl._compiler.function import CubeFunction, Definition
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer, OfScalar
-from cubecl._compiler.ir.nodes import Buffer, Program, ScalarArgument
+from cubecl._compiler.ir.nodes import Argument, Buffer, Program, ScalarArgument
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import CompileError
 from cubecl.types import ScalarType, isize, usize
@@ -82,7 +82,9 @@ def _argument(frame: Frame, parameter: Parameter) -> Value | View | Strided:
     b, name = frame.b, parameter.name
     declared = frame.adopt(parameter.scalar)
     scalar = computed_as(declared)
+    location = frame.locate(frame.source.parameter(name))
     if parameter.kind == "scalar":
+        b.program.arguments.append(Argument(name, declared, location=location))
         position = len(b.program.scalars)
         b.program.scalars.append(ScalarArgument(name, b.resolve(declared)))
         with b.inside(b.prologue):
@@ -95,6 +97,7 @@ def _argument(frame: Frame, parameter: Parameter) -> Value | View | Strided:
     position, is_tensor = len(b.program.buffers), parameter.kind == "tensor"
     buffer = Buffer(name, scalar, parameter.width, atomic=parameter.is_atomic, is_tensor=is_tensor)
     b.program.buffers.append(buffer)
+    b.program.arguments.append(Argument(name, declared, parameter.is_vector, buffer, location))
     item = Kind(scalar, parameter.width if parameter.is_vector else None)
     if is_tensor:
         return Strided(buffer, item, position)

@@ -167,6 +167,16 @@ class ScalarArgument(NamedTuple):
     packed_as: ScalarType
 
 
+class Argument(NamedTuple):
+    """A scalar or a buffer as it is annotated, so `scalar` may be `usize` or `tf32`."""
+
+    name: str
+    scalar: ScalarType
+    is_vector: bool = False
+    buffer: Buffer | None = None
+    location: Location | None = None
+
+
 class Fragment:
     """A matrix that the units of a plane hold together. An accumulator has no `layout`."""
 
@@ -215,11 +225,12 @@ class Site(NamedTuple):
 
 
 class Program:
-    """One variant of a kernel. Buffers and scalars are in argument order."""
+    """One variant of a kernel. `arguments` has both its buffers and its scalars, all in order."""
 
     def __init__(self, name: str, target: Target) -> None:
         self.name = name
         self.target = target
+        self.arguments: list[Argument] = []
         self.buffers: list[Buffer] = []
         self.scalars: list[ScalarArgument] = []
         self.body: Block = []

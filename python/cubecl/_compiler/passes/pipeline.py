@@ -33,6 +33,7 @@ def stages(passes: Sequence[Pass]) -> list[str]:
 def lower(traced: Program, target: Target, passes: Sequence[Pass]) -> Program:
     """Run passes on a copy of a program."""
     program = Program(traced.name, target)
+    program.arguments = traced.arguments
     program.buffers, program.scalars = traced.buffers, traced.scalars
     program.body = Rewriter(target).rewritten(traced.body)
     _verify(program, ())
