@@ -135,6 +135,8 @@ pub enum Error {
     Cuda(cuda::Error),
     /// The kernel stopped itself, as the sanitizer has it do.
     Fault(cpu::Fault),
+    /// The error of an [`Executable`] that is defined outside this module.
+    Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl From<cpu::Error> for Box<Error> {

@@ -266,8 +266,6 @@ def test_a_vector_buffer_must_be_aligned_to_the_whole_vector():
 def test_arrays_must_be_on_one_cuda_device(x):
     kernel = idle({"x": Array[f32], "y": Array[f32]}, 2, 16)
     host = np.zeros(8, np.float32)
-    with pytest.raises(ValueError, match=r"k: .*CPU.*to_device"):
-        kernel.launch(1, 1, host, host)
     for other in host, cuda.to_device(host, device=1):
         with pytest.raises(ValueError, match=r"k: argument 'y': .*cuda:0"):
             kernel.launch(1, 1, x, other)

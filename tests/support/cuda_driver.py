@@ -7,7 +7,6 @@ module, such as pytest, over a stand-in that runs each kernel's text on the host
 import ctypes
 import functools
 import json
-import re
 import runpy
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from cuda.pathfinder import find_nvidia_header_directory
 
 from cubecl._backends.cuda import toolchain as nvrtc
 from cubecl._runtime import cache
+from cubecl.cuda._host.build import NATIVE, HostLibrary
 
 HERE = Path(__file__).parent
 
@@ -29,6 +29,11 @@ OUT_OF_MEMORY, NO_DEVICE, ILLEGAL_ADDRESS, OUT_OF_RESOURCES, LAUNCH_FAILED = 2, 
 _Executor = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p, *[ctypes.c_void_p] * 2
 )
+_SCHEDULER_ENTRY = """
+extern "C" const char* run(const cubecl_host::Kernel* kernel, unsigned* extents, void** arguments) {
+  return cubecl_host::scheduler::run(kernel, extents, cubecl_host::most_shared_bytes, arguments);
+}
+"""
 
 
 def load_library(source, *flags):
@@ -126,17 +131,25 @@ def _call(name, parameters="", **fields):
 
 
 @functools.cache
+def _scheduler():
+    """The scheduler of the host's model of CUDA, in this process: the stand-in's memory is here."""
+    source = (NATIVE / "scheduler.hpp").read_text() + _SCHEDULER_ENTRY
+    run = load_library(source, f"-I{NATIVE}", "-O1", "-w").run
+    run.restype = ctypes.c_char_p
+    return run
+
+
+@functools.cache
 def on_host(source, name):
-    """The kernel as a C function of its six extents and its parameters, which gives a status."""
-    # NVRTC has no <stdint.h>, so some kernels define these, and not as the host's header does.
-    source = re.sub(r"typedef .* u?int64_t;", "", source)
-    meets = int("__sync" in source or "_sync(" in source)
-    entry = (
-        'extern "C" int host_entry(const unsigned* extents, void** parameters) '
-        f"{{ return host::run<{name}>(extents, parameters, {meets}) ? 0 : {LAUNCH_FAILED}; }}"
-    )
-    text = "\n".join([(HERE / "cuda_on_host.hpp").read_text(), source, entry])
-    return load_library(text, "-w", "-fno-strict-aliasing", "-Wl,-Bsymbolic").host_entry
+    """The kernel as a function of its six extents and its parameters, which gives a status."""
+    library = HostLibrary(source, name).use(ctypes.CDLL)
+
+    def run(extents, parameters):
+        if error := _scheduler()(library.cubecl_host_kernel, extents, parameters):
+            print(error.decode(), file=sys.stderr)
+        return LAUNCH_FAILED if error else 0
+
+    return run
 
 
 stand_in = functools.cache(StandIn)

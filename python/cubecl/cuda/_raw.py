@@ -24,12 +24,13 @@ class RawKernel(_core.RawKernelBase):
     types, `Array[T]` and `Tensor[T]`. `shared_memory_size` is the dynamic shared memory, in bytes.
     `readonly` gives, by name or by position, the buffers that the kernel does not write.
 
-    The source is compiled at its first launch on each device.
+    The source is compiled at its first launch on each device. On CPU arrays it runs on the host,
+    against a model of CUDA, and needs only a C++ compiler.
     """
 
     __slots__ = ("_arguments", "_loaded", "_options")
     _arguments: tuple[str, str, dict[str, Entry]]
-    _loaded: dict[int, _core.CudaKernel]
+    _loaded: dict[int | None, _core.Binary]
     _options: dict[str, Any]
 
     def __new__(
@@ -67,31 +68,43 @@ class RawKernel(_core.RawKernelBase):
         return self
 
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
-        _, name, entries = self._arguments
-        if variant.device is None:
-            raise ValueError(
-                f"{name}: expected arrays on a CUDA device, got them on the CPU; copy them there "
-                "with cubecl.cuda.to_device"
-            )
+        *_, entries = self._arguments
         written = [buffer not in self._options["readonly"] for buffer in _buffers(entries)]
         load = partial(self._load, variant.device)
         return _core.Compiled(written, [None] * len(written), [0] * len(written), [], load)
 
-    def _load(self, device: int, may_overlap: bool) -> _core.CudaKernel:
+    def _load(self, device: int | None, may_overlap: bool) -> _core.Binary:
         """One binary serves every variant on a device."""
+        if device not in self._loaded:
+            self._loaded[device] = self._on_host() if device is None else self._on_gpu(device)
+        return self._loaded[device]
+
+    def _on_gpu(self, device: int) -> _core.Binary:
         from cubecl._backends.cuda.toolchain import load_cuda_kernel
 
-        if device not in self._loaded:
-            source, name, _ = self._arguments
-            kernel = load_cuda_kernel(source, name, device, self._options["shared_memory_size"])
-            self._check_parameters(kernel.parameter_sizes)
-            self._loaded[device] = kernel
-        return self._loaded[device]
+        source, name, _ = self._arguments
+        kernel = load_cuda_kernel(source, name, device, self._options["shared_memory_size"])
+        self._check_parameters(kernel.parameter_sizes)
+        return kernel
+
+    def _on_host(self) -> _core.Binary:
+        from cubecl.cuda._host.build import HostLibrary
+        from cubecl.cuda._host.launch import HostKernel
+
+        source, name, _ = self._arguments
+        library = HostLibrary(source, name)
+        self._check_parameters(library.parameter_sizes())
+        options = self._options["shared_memory_size"], self._options["readonly"]
+        return _core.CallbackKernel(HostKernel(library, self._packer(), *options).launch)
+
+    def _packer(self) -> Packer:
+        *_, entries = self._arguments
+        return Packer(entries, self._options["abi"], self._options["address_type"])
 
     def _check_parameters(self, sizes: list[int]) -> None:
         """The text is not ours, so its parameters are the one sign that it fits the signature."""
         _, name, entries = self._arguments
-        *_, info_size = Packer(entries, self._options["abi"], self._options["address_type"])._fields
+        *_, info_size = self._packer()._fields
         has_tensor = any(entry.kind == "tensor" for entry in flatten(entries))
         expected, found = [8] * (len(_buffers(entries)) + has_tensor), list(sizes)
         if info_size:

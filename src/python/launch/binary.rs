@@ -30,7 +30,7 @@ impl Binary {
 }
 
 impl Binary {
-    fn base(
+    pub(super) fn base(
         executable: impl Executable + 'static,
         on_fault: Option<Py<PyAny>>,
     ) -> PyClassInitializer<Self> {
@@ -179,6 +179,10 @@ impl From<Error> for PyErr {
             Error::Fault(words) => {
                 DeviceError::new_err(format!("the kernel stopped with {words:?}"))
             }
+            Error::Other(error) => match error.downcast::<Self>() {
+                Ok(raised) => *raised,
+                Err(error) => DeviceError::new_err(error.to_string()),
+            },
         }
     }
 }

@@ -121,8 +121,9 @@ impl FastMethod for RawMethod {
     const NAME: &'static CStr = c"launch";
     const DOC: &'static CStr =
         c"launch($self, cube_count, cube_dim, /, *args, stream=None, **kwargs)\n--\n\n\
-          Queue the kernel on its arrays' device, as `cube_count` cubes of `cube_dim` units.\n\n\
-          It goes on `stream`, or on the current stream of the arrays' library.";
+          Run the kernel where its arrays live, as `cube_count` cubes of `cube_dim` units.\n\n\
+          On CPU arrays it blocks; a CUDA launch is queued on `stream`, or on the current stream\n\
+          of the arrays' library.";
 
     #[inline(always)]
     fn call<'py>(

@@ -4,6 +4,7 @@
 //! `compiled` for their `variant` in its `table`, and runs its `binary`.
 
 mod binary;
+mod callback;
 mod classes;
 mod compiled;
 mod comptime;
@@ -24,6 +25,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<binary::Binary>()?;
     module.add_class::<binary::CpuKernel>()?;
     module.add_class::<binary::CudaKernel>()?;
+    module.add_class::<callback::CallbackKernel>()?;
     module.add_class::<compiled::Compiled>()?;
     module.add_class::<observer::Stopwatch>()?;
     module.add_class::<variant::Variant>()?;

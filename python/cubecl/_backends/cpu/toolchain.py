@@ -10,13 +10,14 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from cubecl._errors import ToolchainError
 from cubecl._runtime import cache
 from cubecl._runtime.entries import digest, read_file
 
 T = TypeVar("T")
+_Word: TypeAlias = str | os.PathLike[str]
 
 _FLAGS = (
     "-std=c++17",
@@ -71,21 +72,37 @@ class Compiler(NamedTuple):
         path = os.path.join(folder, "kernel.cpp")
         with open(path, "w", encoding="utf-8") as file:
             file.write(source)
-        self.run([path, *self.flags, *options, "-o", output], **_scratch(folder))
+        self.run([path, *self.flags, *options, "-o", output], folder)
         if not os.path.isfile(output):
             raise ToolchainError(
                 f"`{shlex.join(self.command)}` wrote no library. Set CXX to g++ or clang++."
             )
 
-    def run(self, arguments: Sequence[str], **environment: str) -> str:
-        """What the compiler prints when given `arguments`."""
+    def for_programs(self) -> "Compiler":
+        """The same, for a program that needs no C++ library, which Zig would take minutes to build."""
+        if not _is_zig(self.command):
+            return self
+        return self._replace(command=tuple("cc" if it == "c++" else it for it in self.command))
+
+    def run(self, arguments: Sequence[_Word], folder: _Word | None = None) -> str:
+        """What the compiler prints when given `arguments`, with a folder for its own files."""
+        status, printed = self.attempt(arguments, folder)
+        if status != 0:
+            heading = (
+                f"the C++ compiler `{shlex.join(self.command)}` failed with status {status}. "
+                "Kernels need g++ or clang++ with C++17; set CXX to choose another."
+            )
+            raise ToolchainError("\n".join([heading, *printed.splitlines()[:_SHOWN_LINES]]))
+        return printed
+
+    def attempt(self, arguments: Sequence[_Word], folder: _Word | None) -> tuple[int, str]:
+        """As `run`, with the exit status in place of an error for it."""
         import subprocess
 
-        shown = shlex.join(self.command)
         try:
             done = subprocess.run(
                 [*self.command, *arguments],
-                env=os.environ | environment,
+                env=os.environ | (_scratch(os.fspath(folder)) if folder else {}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -93,15 +110,10 @@ class Compiler(NamedTuple):
             )
         except OSError as error:
             raise ToolchainError(
-                f"cannot run the C++ compiler `{shown}` ({error}). Set CXX to g++ or clang++."
+                f"cannot run the C++ compiler `{shlex.join(self.command)}` ({error}). "
+                "Set CXX to g++ or clang++."
             ) from error
-        if done.returncode != 0:
-            heading = (
-                f"the C++ compiler `{shown}` failed with status {done.returncode}. "
-                "Kernels need g++ or clang++ with C++17; set CXX to choose another."
-            )
-            raise ToolchainError("\n".join([heading, *done.stdout.splitlines()[:_SHOWN_LINES]]))
-        return done.stdout
+        return done.returncode, done.stdout
 
 
 def find_compiler() -> Compiler:
@@ -251,7 +263,7 @@ def _target_features(compiler: Compiler) -> list[str]:
         targets = [flag for flag in compiler.flags if flag.startswith("-m")]
         arguments = [*targets, "-dM", "-E", "-xc++", os.devnull]
         with open(path, "w", encoding="utf-8") as file:
-            file.write(compiler.run(arguments, **_scratch(os.path.dirname(path))))
+            file.write(compiler.run(arguments, os.path.dirname(path)))
 
     macros = cache.fetch_by_name([processor(), *compiler.identity()], ".macros", build, read_file)
     return macros.decode().lower().replace("_", " ").split()
