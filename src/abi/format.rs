@@ -1,13 +1,14 @@
 //! Upstream's wire formats. Everything in which they differ is in the table here.
 
 use std::fmt;
-use std::str::FromStr;
 
-use super::{AddressType, Run, ScalarType, UnknownName};
+use super::{AddressType, Run, ScalarType};
 
-/// A wire format, named after the first upstream release that has it.
+/// A wire format, named after the first upstream release that has it. It parses from the name of
+/// any release that has it: see `release.rs`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Format {
+    V0_5,
     V0_7,
     V0_9,
     #[default]
@@ -30,10 +31,12 @@ pub(super) struct Rules {
     pub index_group: bool,
     /// Whether packed types sort after all others, not beside their element.
     packed_last: bool,
+    /// Whether the `len` of an array of vectors counts their scalars. A tensor's never does.
+    array_len_counts_scalars: bool,
 }
 
-const V0_7: Rules = Rules {
-    name: "0.7",
+const V0_5: Rules = Rules {
+    name: "0.5",
     runs: &[
         Run::BufferLen,
         Run::Len,
@@ -46,6 +49,12 @@ const V0_7: Rules = Rules {
     unified: false,
     index_group: false,
     packed_last: true,
+    array_len_counts_scalars: true,
+};
+const V0_7: Rules = Rules {
+    name: "0.7",
+    array_len_counts_scalars: false,
+    ..V0_5
 };
 const V0_9: Rules = Rules {
     name: "0.9",
@@ -67,11 +76,12 @@ const V0_11: Rules = Rules {
 };
 
 impl Format {
-    pub const ALL: [Self; 4] = [Self::V0_7, Self::V0_9, Self::V0_10, Self::V0_11];
+    pub const ALL: [Self; 5] = [Self::V0_5, Self::V0_7, Self::V0_9, Self::V0_10, Self::V0_11];
 
     #[inline]
     pub(super) const fn rules(self) -> &'static Rules {
         match self {
+            Self::V0_5 => &V0_5,
             Self::V0_7 => &V0_7,
             Self::V0_9 => &V0_9,
             Self::V0_10 => &V0_10,
@@ -95,6 +105,21 @@ impl Format {
         self.rules().unified
     }
 
+    pub fn address_types(self) -> impl Iterator<Item = AddressType> {
+        [AddressType::U32, AddressType::U64]
+            .into_iter()
+            .filter(move |&it| it <= self.rules().widest)
+    }
+
+    /// The scalars that count as one in the `len` of an array of vectors of `width` scalars.
+    pub const fn array_len_unit(self, width: u64) -> u64 {
+        if self.rules().array_len_counts_scalars {
+            1
+        } else {
+            width
+        }
+    }
+
     /// The group that a scalar of type `ty` joins.
     pub(super) fn group(self, ty: ScalarType, address_type: AddressType) -> ScalarType {
         if ty == ScalarType::Usize && self.rules().index_group {
@@ -116,13 +141,5 @@ impl Format {
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-impl FromStr for Format {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        UnknownName::find("format", &Self::ALL, name)
     }
 }

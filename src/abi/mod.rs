@@ -15,6 +15,7 @@ mod metadata;
 mod name;
 mod narrow;
 mod reader;
+mod release;
 mod scalar;
 mod template;
 #[cfg(test)]
@@ -29,5 +30,6 @@ pub use layout::{Field, Layout, ParameterKind};
 pub use metadata::{Metadata, Run};
 pub use name::UnknownName;
 pub use reader::{Fault, ReadError, Slot};
+pub use release::UnknownRelease;
 pub use scalar::{EncodeError, Number, ScalarType};
 pub use template::{BufferSlots, ScalarSlot, Template};

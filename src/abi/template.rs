@@ -117,7 +117,8 @@ impl ScalarSlot {
     }
 }
 
-/// The two lengths count vectors. `axes` are pairs of extent and stride, in scalar elements, as many
+/// The two lengths count vectors, but see [`Format::array_len_unit`](super::Format::array_len_unit).
+/// `axes` are pairs of extent and stride, in scalar elements, as many
 /// as the template was made for.
 impl BufferSlots {
     /// Refuses a value that the format keeps, and that does not fit a slot.

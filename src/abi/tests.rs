@@ -4,9 +4,12 @@ use serde_json::Value;
 
 use super::*;
 
-fn cases(format: Format) -> Vec<Value> {
+/// The releases that have a file in `tests/vectors`.
+const RELEASES: [&str; 4] = ["0.7", "0.9", "0.10", "0.11"];
+
+fn cases(release: &str) -> Vec<Value> {
     let path = format!(
-        "{}/tests/vectors/abi-{format}.jsonl",
+        "{}/tests/vectors/abi-{release}.jsonl",
         env!("CARGO_MANIFEST_DIR")
     );
     let text = std::fs::read_to_string(path).unwrap();
@@ -65,8 +68,9 @@ fn build(format: Format, case: &Value) -> (Info, Vec<u8>) {
 
 #[test]
 fn builders_give_upstreams_bytes_slots_and_offsets() {
-    for format in Format::ALL {
-        for case in cases(format) {
+    for release in RELEASES {
+        let format: Format = release.parse().unwrap();
+        for case in cases(release) {
             let (info, bytes) = build(format, &case);
             let expect = &case["expect"];
             assert_eq!(bytes[info.blob_offset()..], unhex(&expect["hex"]), "{case}");
@@ -111,8 +115,9 @@ fn builders_give_upstreams_bytes_slots_and_offsets() {
 
 #[test]
 fn the_reader_finds_the_shapes_in_upstreams_bytes_and_refuses_every_prefix() {
-    for format in Format::ALL {
-        for case in cases(format) {
+    for release in RELEASES {
+        let format: Format = release.parse().unwrap();
+        for case in cases(release) {
             let buffers = list(&case["buffers"]);
             let kind = |buffer: &Value| match buffer["kind"].as_str() {
                 Some("array") => ParameterKind::Array,

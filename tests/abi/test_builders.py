@@ -129,8 +129,8 @@ def test_0_11_ignores_len_and_rank():
 
 
 def test_formats_and_address_types_that_do_not_exist_are_refused():
-    with pytest.raises(ValueError, match=r'unknown format "0\.8".*"0\.7", "0\.9"'):
-        InfoBuilder("0.8")
+    with pytest.raises(ValueError, match=r'unknown format "0\.4".* from 0\.5 to 0\.12'):
+        InfoBuilder("0.4")
     with pytest.raises(TypeError, match=r'such as "0\.10", not 0\.1'):
         InfoBuilder(0.10)
     with pytest.raises(ValueError, match=r"0\.7 has no address type u64"):

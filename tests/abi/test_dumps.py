@@ -14,7 +14,7 @@ from cubecl.types._parameters import Array, Tensor
 
 SIGNATURE = {"x": Tensor[f32], "y": Tensor[f32], "s": f32}
 X, Y = TensorSpec((2, 3)), TensorSpec((4,))
-TARGETS = [("0.7", AddressType.U32)] + [
+TARGETS = [("0.5", AddressType.U32), ("0.7", AddressType.U32)] + [
     (abi, address_type) for abi in ("0.9", "0.10", "0.11") for address_type in AddressType
 ]
 
@@ -175,7 +175,7 @@ def test_before_0_10_only_a_binding_has_the_scalars():
 @pytest.mark.parametrize(
     ("dump", "error", "message"),
     [
-        ("0900", TypeError, "bytes.fromhex"),
+        ("09 0g", ValueError, "line 1 has 'g', which is no hex digit"),
         (8, TypeError, "not int"),
         ([-1], ValueError, "word 0: -1 does not fit u64"),
         ([np.float32(1)], TypeError, "word 0"),
@@ -185,3 +185,37 @@ def test_before_0_10_only_a_binding_has_the_scalars():
 def test_what_is_no_dump_is_refused(dump, error, message):
     with pytest.raises(error, match=message):
         Packer([u32]).unpack(dump)
+
+
+@pytest.mark.parametrize("form", [bytes, lambda b: b.data.tolist(), lambda b: str(b.data.tolist())])
+@pytest.mark.parametrize("target", TARGETS, ids=str)
+def test_a_dump_that_does_not_fit_names_the_format_that_packed_it(target, form):
+    dump = form(Packer(SIGNATURE, *target).pack(X, Y, 1.5))
+    abi, address_type = target
+    fit = rf"\nIt fits format .*\b{re.escape(abi)}( or [\d.]+)* with {address_type} addresses"
+    wrong = Packer(SIGNATURE, "0.11" if abi == "0.10" else "0.10")
+    right = wrong.pack(X, Y, 1.5)
+    for read in (wrong.unpack, wrong.explain, lambda it: wrong.diff(right, it)):
+        with pytest.raises(ValueError, match=fit):
+            read(dump)
+
+
+def test_formats_of_both_address_types_are_named():
+    with pytest.raises(ValueError, match="fits format") as caught:
+        Packer([Array[u8], Array[u8]], "0.11").explain(struct.pack("4I", 8, 8, 7, 7))
+    assert str(caught.value).splitlines()[1] == (
+        "It fits format 0.5 or 0.7 or 0.9 or 0.10 with u32 addresses, and 0.11 with u64 addresses."
+    )
+
+
+def test_a_dump_that_fits_nothing_is_said_to():
+    with pytest.raises(ValueError, match="It fits no other format or address type"):
+        Packer(SIGNATURE).explain(bytes(3))
+
+
+def test_what_only_unpack_refuses_names_the_formats_too():
+    dump = bytes(Packer([Array[u8]], "0.10").pack(Y))
+    with pytest.raises(
+        ValueError, match=r"should be zero\nIt fits format 0\.5 or .*0\.10 with u32"
+    ):
+        Packer([Array[u8]], "0.11").unpack(dump)

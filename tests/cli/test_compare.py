@@ -7,6 +7,7 @@ import pytest
 
 from cubecl._cli.signature import parse_signature
 from cubecl.abi import Alias, Packer, TensorMap, TensorSpec
+from cubecl.testing import assert_info_equal
 from cubecl.types import bool_, f16, f32, u32, usize
 from cubecl.types._parameters import Array, Atomic, Tensor, Vector
 
@@ -53,6 +54,23 @@ def test_explain_reads_each_form_of_a_dump(cubecl, tmp_path, form):
     path = tmp_path / "dump"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     assert cubecl("explain", *SIGNATURE, *options, path) == (0, PACKER.explain(RAW) + "\n", "")
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "raw" and not FORMS[form][1:]])
+def test_assert_info_equal_reads_the_same_text(form):
+    (text,) = FORMS[form]
+    assert_info_equal(PACKER, BINDING, text)
+    with pytest.raises(AssertionError, match=r"x\.stride\(1\): 3 != 4$"):
+        assert_info_equal(PACKER, text, OTHER)
+
+
+def test_a_dump_of_another_release_names_its_format_and_that_release_reads_it(cubecl):
+    dump = str(Packer(PACKER._entries, "0.7").pack(TensorSpec((2, 2)), 0).data.tolist())
+    for command in (("explain", *SIGNATURE, dump), ("diff", *SIGNATURE, STRUCT, dump)):
+        status, _, errors = cubecl(*command)
+        assert status == 2
+        assert "It fits format 0.5 or 0.7 with u32 addresses" in errors
+    assert cubecl("diff", *SIGNATURE, "--abi", "0.8.1", dump, dump) == (0, "", "")
 
 
 def test_the_command_runs_as_a_module_and_reads_standard_input():

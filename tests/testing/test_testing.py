@@ -35,6 +35,20 @@ def test_a_corrupt_actual_fails_the_test_and_a_corrupt_expected_is_its_bug():
         assert_info_equal(PACKER, b"", EXPECTED)
 
 
+def test_a_pasted_struct_is_held_to_its_offset():
+    pasted = f"MetadataBindingInfo {{ data: {EXPECTED.data.tolist()}, dynamic_metadata_offset: 5 }}"
+    with pytest.raises(AssertionError, match=r"dynamic_metadata_offset is 5, but .* makes it 4"):
+        assert_info_equal(PACKER, EXPECTED, pasted)
+
+
+def test_a_dump_of_another_release_is_recognized_on_either_side():
+    other = bytes(Packer({"x": Tensor[f32], "n": u32}, "0.11").pack(TensorSpec((2, 2)), 7))
+    with pytest.raises(AssertionError, match=r"It fits format 0\.11 with u32 addresses"):
+        assert_info_equal(PACKER, EXPECTED, other.hex())
+    with pytest.raises(ValueError, match=r"It fits format 0\.11 with u32 addresses"):
+        assert_info_equal(PACKER, other, EXPECTED)
+
+
 def test_only_the_strategies_need_hypothesis():
     script = (
         "import sys; sys.modules['hypothesis'] = None\n"

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from cubecl._cli import dumps
 from cubecl._cli.signature import parse_signature
 from cubecl.abi import AddressType, Packer
-from cubecl.abi._dump import Slot, describe_difference, differences, table
+from cubecl.abi._dump import Slot, describe_difference, differences, table, to_bytes
 from cubecl.abi._names import word_size
+from cubecl.abi._text import Parsed
 
 _DUMP_HELP = (
     "a file, - for standard input, or the text itself: raw bytes, hex, or a list of words as "
@@ -24,7 +22,9 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     shared.add_argument(
         "-s", "--signature", required=True, help="the parameters, as in 'x: Tensor[f32], n: usize'"
     )
-    shared.add_argument("--abi", default="0.10", help="0.7, 0.9, 0.10 (the default) or 0.11")
+    shared.add_argument(
+        "--abi", default="0.10", help="an upstream release from 0.5 to 0.12 (default: 0.10)"
+    )
     shared.add_argument(
         "--address-type", type=str.lower, choices=("u32", "u64"), default="u32", help="default: u32"
     )
@@ -35,7 +35,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--word-size",
         type=int,
         choices=(1, 2, 4, 8),
-        help="the bytes in each number of a list (default: upstream's, 4 in 0.7 and else 8)",
+        help="the bytes in each number of a list (default: upstream's, 4 before 0.9 and else 8)",
     )
 
     summary = "print every slot of an info buffer"
@@ -52,10 +52,8 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 def _explain(options: argparse.Namespace) -> int:
     packer = _packer(options)
-    with _about(options.dump, "the dump"):
-        slots, stated = _read(packer, options.dump, options)
-        _check_stated(packer, stated)
-    print(table(slots))
+    dump = dumps.load(options.dump, "the dump", options.input)
+    print(table(_slots(packer, dump, options)))
     return 0
 
 
@@ -63,14 +61,14 @@ def _diff(options: argparse.Namespace) -> int:
     if options.first == options.second == "-":
         raise ValueError("only one of the dumps can come from standard input")
     packer = _packer(options)
-    with _about(options.first, "the first dump"):
-        first, a = _read(packer, options.first, options)
-    with _about(options.second, "the second dump"):
-        second, b = _read(packer, options.second, options)
+    first = dumps.load(options.first, "the first dump", options.input)
+    second = dumps.load(options.second, "the second dump", options.input)
+    a, b = first.parsed.stated, second.parsed.stated
     disputed = [(name, a[name], b[name]) for name in a if a[name] != b.get(name, a[name])]
-    if not disputed:
-        _check_stated(packer, a | b)
-    found = differences(first, second) + disputed
+    if disputed:  # That is a difference to print, and not an error in the one that is wrong.
+        a.clear()
+        b.clear()
+    found = differences(_slots(packer, first, options), _slots(packer, second, options)) + disputed
     for difference in found:
         print(describe_difference(difference))
     return 1 if found else 0
@@ -81,52 +79,17 @@ def _packer(options: argparse.Namespace) -> Packer:
     return Packer(signature, options.abi, AddressType(options.address_type))
 
 
-def _read(
-    packer: Packer, source: str, options: argparse.Namespace
-) -> tuple[list[Slot], dict[str, int]]:
-    content = dumps.load(source)
+def _slots(packer: Packer, dump: dumps.Loaded, options: argparse.Namespace) -> list[Slot]:
+    data, how = dump.parsed.data, dump.form
+    if isinstance(data, list):
+        how = f"{len(data)} words of {options.word_size or word_size(options.abi)} bytes"
     try:
-        return _decode(packer, content, options)
-    except ValueError as error:
-        if options.input == "raw" or dumps.is_text(content):
-            raise
-        raise ValueError(
-            "it is not UTF-8 text. If it is text in another encoding, such as the UTF-16 that "
-            "Windows PowerShell's > writes, save it as UTF-8.\n"
-            f"Taken as it is: {error}"
-        ) from None
-
-
-def _decode(
-    packer: Packer, content: bytes, options: argparse.Namespace
-) -> tuple[list[Slot], dict[str, int]]:
-    reading = dumps.read(content, options.input, options.word_size or word_size(options.abi))
-    try:
-        return packer._slots(reading.data), reading.stated
+        if options.word_size:
+            data = to_bytes(data, options.word_size)
+        return packer._slots(Parsed(data, dump.parsed.stated))
     except ValueError as error:
         raise ValueError(
-            f"{error}\nIt was read as {reading.how}, in format {options.abi} with "
+            f"{dump.preface}{error}\nIt was read as {how}, in format {packer._abi} with "
             f"{options.address_type} addresses; --input, --word-size, --abi and --address-type "
             "change that."
         ) from None
-
-
-def _check_stated(packer: Packer, stated: dict[str, int]) -> None:
-    """Holds the offsets in a pasted struct to those that the signature implies."""
-    _, (_, static_len, _, _), dynamic_offset = packer._fields
-    implied = {"static_len": static_len, "dynamic_metadata_offset": dynamic_offset // 8}
-    for name, value in stated.items():
-        if value != implied[name]:
-            raise ValueError(
-                f"{name} is {value}, but this signature makes it {implied[name]} in format "
-                f"{packer._abi}"
-            )
-
-
-@contextmanager
-def _about(source: str, unnamed: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        name = source if os.path.exists(source) else unnamed
-        raise ValueError(f"{name}: {error}") from None

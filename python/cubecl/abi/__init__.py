@@ -1,4 +1,4 @@
-"""CubeCL's info buffer, byte for byte, in the formats "0.7", "0.9", "0.10" and "0.11"."""
+"""CubeCL's info buffer, byte for byte, as any upstream release from 0.5 to 0.12 packs it."""
 
 from cubecl._core import Binding, TensorSpec
 from cubecl.abi._builders import InfoBuilder, MetadataBuilder, ScalarBuilder

@@ -38,7 +38,8 @@ class MetadataBuilder:
     """Collects buffers in argument order. A failed call adds nothing.
 
     The values are packed as they are given: lengths count vectors, and shapes and strides count
-    scalar elements. Format 0.11 has no slots for `len` and `rank`, and ignores them.
+    scalar elements. The launchers of 0.5 and 0.6 give an array's `len` in scalar elements too.
+    Format 0.11 has no slots for `len` and `rank`, and ignores them.
     """
 
     __slots__ = ("_buffers",)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cubecl._core import TensorSpec, encode_scalar
+from cubecl._core import TensorSpec, array_len_unit, encode_scalar
 from cubecl.abi._signature import FlatEntry
 
 _MAX_RANK = 64
@@ -35,9 +35,8 @@ def to_bytes(data: Any, word_size: int) -> bytes:
     try:
         return bytes(memoryview(data))
     except TypeError:
-        hint = "; for hex, use bytes.fromhex" if isinstance(data, str) else ""
         raise TypeError(
-            f"a dump is a Binding, bytes or a list of words, not {type(data).__name__}{hint}"
+            f"a dump is a Binding, bytes, a list of words or text, not {type(data).__name__}"
         ) from None
 
 
@@ -99,6 +98,14 @@ def describe_difference(difference: tuple[str, Any, Any]) -> str:
     return f"{field}: {a} != {b}"
 
 
+def describe_fit(formats: dict[str, list[str]]) -> str:
+    """A sentence on the formats, by address type, that a dump fits."""
+    if not formats:
+        return "It fits no other format or address type with this signature."
+    clauses = (f"{' or '.join(names)} with {ty} addresses" for ty, names in formats.items())
+    return f"It fits format {', and '.join(clauses)}."
+
+
 def _is_axis(slot: Slot) -> bool:
     return slot.position is not None and slot.name.endswith(")")
 
@@ -109,7 +116,7 @@ def _report_order(slot: Slot) -> tuple[bool, bool, int, bool, bool]:
     return slot.position is None, is_offset, slot.position or 0, _is_axis(slot), is_stride
 
 
-def arguments(parameters: Sequence[FlatEntry], slots: Iterable[Slot]) -> tuple[Any, ...]:
+def arguments(parameters: Sequence[FlatEntry], slots: Iterable[Slot], abi: str) -> tuple[Any, ...]:
     """Arguments that pack to these slots."""
     fields: list[dict[str, Any]] = [{} for _ in parameters]
     for slot in slots:
@@ -122,17 +129,25 @@ def arguments(parameters: Sequence[FlatEntry], slots: Iterable[Slot]) -> tuple[A
     for parameter, own in zip(parameters, fields, strict=True):
         if parameter.kind == "scalar":
             values.append(own.get(""))
-        elif parameter.target is None:
-            values.append(_buffer(parameter, own))
-        else:
+        elif parameter.target is not None:
             values.append(_alias(parameter, own, values[parameter.target]))
+        elif parameter.kind == "array":
+            values.append(_array(parameter, own, abi))
+        else:
+            values.append(_tensor(parameter, own))
     return tuple(values)
 
 
-def _buffer(parameter: FlatEntry, fields: dict[str, int]) -> TensorSpec:
+def _array(parameter: FlatEntry, fields: dict[str, int], abi: str) -> TensorSpec:
     width, buffer_len = parameter.width, fields["buffer_len"]
-    if parameter.kind == "array":
-        return _spec(parameter, [fields.get("len", buffer_len) * width], [1], buffer_len * width)
+    length = fields.get("len", buffer_len) * array_len_unit(abi, width)
+    # In 0.5 an array may end in part of a vector, which `buffer_len` leaves out.
+    size = length if length // width == buffer_len else buffer_len * width
+    return _spec(parameter, [length], [1], size)
+
+
+def _tensor(parameter: FlatEntry, fields: dict[str, int]) -> TensorSpec:
+    width, buffer_len = parameter.width, fields["buffer_len"]
     shape = [value for field, value in fields.items() if field.startswith("shape(")]
     strides = [value for field, value in fields.items() if field.startswith("stride(")]
     spec = _spec(parameter, shape, strides, buffer_len * width)

@@ -15,7 +15,8 @@ class Metadata(Frozen):
     """The static slots for `num_meta` buffers, of which `num_extended_meta` are tensors.
 
     `i` counts all buffers in argument order, and `j` only the tensors and tensor maps. An index
-    out of range is an `IndexError`, and a slot that the format lacks a `ValueError`.
+    out of range is an `IndexError`, and a slot that the format lacks a `ValueError`. `abi` is an
+    upstream release, and the attribute of that name is its format: "0.7" for "0.8".
     """
 
     num_meta: int

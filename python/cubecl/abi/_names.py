@@ -21,10 +21,10 @@ def address_name(address_type: object) -> str:
 
 
 def format_name(abi: object) -> str:
+    """The format of an upstream release: "0.7" for "0.8", and "0.11" for "0.12.0-pre.1"."""
     if not isinstance(abi, str):
         raise TypeError(f'abi must be a string such as "0.10", not {abi!r}')
-    _core.format_traits(abi)
-    return abi
+    return _core.format_traits(abi)[2]
 
 
 def word_size(abi: str) -> int:

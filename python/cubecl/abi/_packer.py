@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from cubecl import _core
@@ -17,12 +18,13 @@ from cubecl.abi._signature import (
     flatten,
     named_entries,
 )
+from cubecl.abi._text import Parsed, parsed
 from cubecl.types import AddressType, ScalarType
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-Dump: TypeAlias = "_core.Binding | ReadableBuffer | Sequence[int]"
+Dump: TypeAlias = "_core.Binding | ReadableBuffer | Sequence[int] | str"
 
 
 @_core.own_methods
@@ -36,8 +38,11 @@ class Packer(_core.PackerBase):
 
     An array argument is a NumPy array, a DLPack tensor or a `TensorSpec`.
 
-    A dump is a `Binding`, bytes, or a list of the format's words. Before 0.10 only a `Binding`
-    holds the scalars. A truncated or corrupt dump is a `ValueError` that names the field.
+    `abi` is an upstream release from 0.5 to 0.12, such as "0.8" or "0.11.4".
+
+    A dump is a `Binding`, bytes, a list of the format's words, or text: hex, or Rust's debug output
+    of such a list. Before 0.10 only a `Binding` holds the scalars. A dump that does not fit is a
+    `ValueError` that names the field, and the formats that it does fit.
     """
 
     __slots__ = ("_abi", "_address_type", "_entries", "_parameters")
@@ -56,7 +61,7 @@ class Packer(_core.PackerBase):
         format, width = format_name(abi), address_name(address_type)
         self = super().__new__(cls, [p.native(address_type) for p in parameters], format, width)
         self._entries, self._parameters = entries, parameters
-        self._abi, self._address_type = abi, address_type
+        self._abi, self._address_type = format, address_type
         return self
 
     @property
@@ -74,7 +79,9 @@ class Packer(_core.PackerBase):
 
         A scalar that the dump does not hold is None.
         """
-        return _dump.arguments(self._parameters, self._slots(data))
+        dump = parsed(data)
+        with self._naming_what_fits(dump):
+            return self._arguments(dump)
 
     def explain(self, data: Dump) -> str:
         """A table of every slot in `data`, with its offset, name, type, value and bytes.
@@ -97,13 +104,54 @@ class Packer(_core.PackerBase):
                 raise ValueError(f"in the {which} dump, {error}") from None
         return _dump.differences(*sides)
 
-    def _slots(self, data: Dump) -> list[_dump.Slot]:
-        with_scalars = isinstance(data, _core.Binding)
-        if isinstance(data, _core.Binding):
-            raw = self._bytes_with_scalars(data)
+    def _slots(self, data: Dump | Parsed) -> list[_dump.Slot]:
+        dump = parsed(data)
+        with self._naming_what_fits(dump):
+            return self._decode(dump)
+
+    def _arguments(self, dump: Parsed) -> tuple[Any, ...]:
+        return _dump.arguments(self._parameters, self._decode(dump), self._abi)
+
+    def _decode(self, dump: Parsed) -> list[_dump.Slot]:
+        with_scalars = isinstance(dump.data, _core.Binding)
+        if with_scalars:
+            raw = self._bytes_with_scalars(dump.data)
         else:
-            raw = _dump.to_bytes(data, word_size(self._abi))
-        return _dump.with_padding(raw, self._read(raw, with_scalars))
+            raw = _dump.to_bytes(dump.data, word_size(self._abi))
+        slots = _dump.with_padding(raw, self._read(raw, with_scalars))
+        self._check_stated(dump.stated)
+        return slots
+
+    def _check_stated(self, stated: dict[str, int]) -> None:
+        """Holds the offsets in a pasted struct to those that the signature implies."""
+        _, (_, static_len, _, _), dynamic_offset = self._fields
+        implied = {"static_len": static_len, "dynamic_metadata_offset": dynamic_offset // 8}
+        for name, value in stated.items():
+            if value != implied[name]:
+                raise ValueError(
+                    f"{name} is {value}, but this signature makes it {implied[name]} in format "
+                    f"{self._abi}"
+                )
+
+    @contextmanager
+    def _naming_what_fits(self, dump: Parsed) -> Iterator[None]:
+        """Adds to a `ValueError` the formats in which this signature packs to `dump`."""
+        try:
+            yield
+        except ValueError as error:
+            fitting: dict[str, list[str]] = {}
+            for format, address_types in _core.formats():
+                for name in address_types:
+                    if Packer(self._entries, format, AddressType(name))._unpacks(dump):
+                        fitting.setdefault(name, []).append(format)
+            raise ValueError(f"{error}\n{_dump.describe_fit(fitting)}") from None
+
+    def _unpacks(self, dump: Parsed) -> bool:
+        try:
+            self._arguments(dump)
+        except ValueError:
+            return False
+        return True
 
     def _bytes_with_scalars(self, binding: _core.Binding) -> bytes:
         if binding._abi != self._abi:

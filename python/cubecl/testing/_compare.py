@@ -9,8 +9,9 @@ from cubecl.abi._packer import Dump, Packer
 def assert_info_equal(packer: Packer, expected: Dump, actual: Dump) -> None:
     """Raise an `AssertionError` with a line such as `x.stride(1): 3 != 4` for each difference.
 
-    The expected value comes first. An `actual` that is truncated or corrupt fails the assertion
-    too, while such an `expected` is a `ValueError`.
+    Each dump is a `Binding`, bytes, a list of words, or text as `cubecl diff` reads it. The
+    expected value comes first. An `actual` that is truncated or corrupt fails the assertion too,
+    while such an `expected` is a `ValueError`. Both name the formats that the dump does fit.
     """
     __tracebackhide__ = True
     if not isinstance(packer, Packer):

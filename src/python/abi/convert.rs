@@ -4,10 +4,16 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::abi::{BuildError, LayoutError, Number, ScalarType, UnknownName};
+use crate::abi::{BuildError, LayoutError, Number, ScalarType, UnknownName, UnknownRelease};
 
 impl From<UnknownName> for PyErr {
     fn from(error: UnknownName) -> Self {
+        PyValueError::new_err(error.to_string())
+    }
+}
+
+impl From<UnknownRelease> for PyErr {
+    fn from(error: UnknownRelease) -> Self {
         PyValueError::new_err(error.to_string())
     }
 }

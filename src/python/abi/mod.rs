@@ -41,7 +41,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_methods(&module.py().get_type::<packer::PackerBase>())?;
     module.add_function(wrap_pyfunction!(encode_scalar, module)?)?;
     module.add_function(wrap_pyfunction!(decode_scalar, module)?)?;
+    module.add_function(wrap_pyfunction!(offsets::array_len_unit, module)?)?;
     module.add_function(wrap_pyfunction!(offsets::format_traits, module)?)?;
+    module.add_function(wrap_pyfunction!(offsets::formats, module)?)?;
     module.add_function(wrap_pyfunction!(offsets::info_fields, module)?)?;
     module.add_function(wrap_pyfunction!(offsets::metadata_slot, module)?)?;
     module.add_function(wrap_pyfunction!(offsets::metadata_static_len, module)?)

@@ -54,9 +54,23 @@ pub fn fields(info: &Info) -> Fields {
     (groups, tuple(info.static_part()), info.dynamic_offset())
 }
 
-/// Bytes in a word of the format's blob, and whether the scalars are part of that blob.
+/// Of a release's format: the bytes in a word of its blob, whether the scalars are part of that
+/// blob, and its name.
 #[pyfunction]
-pub fn format_traits(format: &str) -> PyResult<(usize, bool)> {
-    let format: Format = format.parse()?;
-    Ok((format.word_size(), format.is_unified()))
+pub fn format_traits(release: &str) -> PyResult<(usize, bool, &'static str)> {
+    let format: Format = release.parse()?;
+    Ok((format.word_size(), format.is_unified(), format.name()))
+}
+
+/// The name of each format, with those of its address types.
+#[pyfunction]
+pub fn formats() -> Vec<(&'static str, Vec<String>)> {
+    let names = |format: Format| format.address_types().map(|it| it.to_string()).collect();
+    Format::ALL.map(|it| (it.name(), names(it))).into()
+}
+
+/// The scalars that count as one in the `len` of an array of vectors of `width` scalars.
+#[pyfunction]
+pub fn array_len_unit(format: &str, width: u64) -> PyResult<u64> {
+    Ok(format.parse::<Format>()?.array_len_unit(width))
 }

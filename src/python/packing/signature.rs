@@ -30,7 +30,7 @@ pub enum Callee {
 }
 
 impl Callee {
-    fn format(self) -> Format {
+    pub(super) fn format(self) -> Format {
         match self {
             Self::Packer(format, _) | Self::RawKernel(format, _) => format,
             Self::Kernel(_) => Format::V0_10,

@@ -117,6 +117,8 @@ pub(super) struct BufferStep {
     device: Device,
     /// Elements in a vector: a power of two.
     width: u64,
+    /// Elements that count as one in the packed `len`: `width`, or 1.
+    len_unit: u64,
     /// In bytes. `None` if the memory is not used.
     alignment: Option<usize>,
     index_limit: u64,
@@ -152,6 +154,11 @@ impl BufferStep {
             element_size,
             device: form.device,
             width: input.width,
+            len_unit: if input.strided {
+                input.width
+            } else {
+                callee.format().array_len_unit(input.width)
+            },
             alignment: (!matches!(callee, Callee::Packer(..))).then_some(alignment),
             index_limit,
             safe_size: index_limit.min(form.address_type.max_value()),
@@ -227,7 +234,7 @@ impl BufferStep {
         self.is_read_only = view.read_only;
         // With the rank a constant, the loops over the axes unroll.
         match self.rank {
-            None => self.store(view, view.as_array(self.width)?, stated_len, out),
+            None => self.store(view, view.as_array(self.len_unit)?, stated_len, out),
             Some(1) => self.pack_tensor(view, 1, stated_len, out),
             Some(2) => self.pack_tensor(view, 2, stated_len, out),
             Some(3) => self.pack_tensor(view, 3, stated_len, out),
@@ -279,8 +286,8 @@ impl BufferStep {
             return Err(too_short(buffer_len, extent.span).into());
         }
         extent.sizes |= buffer_len;
-        let shift = self.width.trailing_zeros();
-        let (buffer_len, len) = (buffer_len >> shift, extent.len >> shift);
+        let buffer_len = buffer_len >> self.width.trailing_zeros();
+        let len = extent.len >> self.len_unit.trailing_zeros();
         if extent.sizes > self.safe_size {
             self.check_large(view.copy(), extent.sizes, buffer_len, len)?;
         }
