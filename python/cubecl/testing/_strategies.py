@@ -17,7 +17,7 @@ from cubecl.abi._names import address_name
 from cubecl.abi._signature import MAX_PARAMETERS, Entry, Signature, flatten, named_entries
 from cubecl.types import AddressSpace, AddressType, ScalarType
 from cubecl.types._composites import MatrixIdent, MatrixLayout, MatrixScope
-from cubecl.types._opaque import BarrierLevel, ClampMode
+from cubecl.types._opaque import AsyncGroup, BarrierLevel, ClampMode
 from cubecl.types._parameters import Alias, BufferKind, BufferParameter
 from cubecl.types._scalars import SCALARS, Signedness
 
@@ -40,6 +40,7 @@ def types(*, max_depth: int = 3) -> st.SearchStrategy[ir.Type]:
         st.sampled_from([ir.BytesType(), ir.PoisonType(), ir.TensorMapType()]),
         barriers,
         st.builds(ir.BarrierTokenType, barriers),
+        st.builds(ir.GroupTokenType, _choice(AsyncGroup)),
         st.builds(ir.TensorLayoutType, ranks, _choice(ClampMode) | st.integers(0, 2**32 - 1)),
         st.builds(lambda p, dims: ir.TensorViewType(len(p), dims, p), permutations, st.booleans()),
     )

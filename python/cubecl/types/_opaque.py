@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from cubecl.types._base import Type, check_choice, check_count
 
+AsyncGroup = Literal["Warpgroup", "BulkCopy"]
 BarrierLevel = Literal["Unit", "Cube"]
 ClampMode = Literal["Undefined", "ClampToEdge", "Repeat", "RepeatMirrored"]
 
@@ -80,6 +81,24 @@ class BarrierTokenType(_Handle):
 
     def to_text(self) -> str:
         return f"cube.barrier_token barrier_token<{self.barrier.to_text()}>"
+
+
+class GroupTokenType(Type):
+    """What committing a `group` of asynchronous operations gives, and waiting takes. From 0.12."""
+
+    group: AsyncGroup
+
+    def __init__(self, group: AsyncGroup) -> None:
+        self._freeze(group=check_choice("group", group, get_args(AsyncGroup)))
+
+    @property
+    def size(self) -> int:
+        return 4
+
+    align = size
+
+    def to_text(self) -> str:
+        return f"cube.group_token group_token<{self.group}>"
 
 
 class TensorLayoutType(_Handle):

@@ -22,11 +22,13 @@ from cubecl.types._composites import (
     VectorType,
 )
 from cubecl.types._opaque import (
+    AsyncGroup,
     BarrierLevel,
     BarrierTokenType,
     BarrierType,
     BytesType,
     ClampMode,
+    GroupTokenType,
     PoisonType,
     TensorLayoutType,
     TensorMapType,
@@ -150,6 +152,12 @@ class _Reader:
         self.expect(">")
         return BarrierType(level)
 
+    def group_token(self) -> Type:
+        self.expect("group_token <")
+        group = self.choice(*get_args(AsyncGroup))
+        self.expect(">")
+        return GroupTokenType(group)
+
     def tensor_map(self) -> Type:
         self.expect("tensor_map")
         return TensorMapType()
@@ -196,6 +204,7 @@ _PARAMETRIC: dict[str, Callable[[_Reader], Type]] = {
     "cube.barrier_token": lambda reader: BarrierTokenType(
         reader.between("barrier_token < cube.barrier", _Reader.barrier, ">")
     ),
+    "cube.group_token": _Reader.group_token,
     "cuda.tensor_map": _Reader.tensor_map,
     "spirv.tensor_layout": _Reader.tensor_layout,
     "spirv.tensor_view": _Reader.tensor_view,
