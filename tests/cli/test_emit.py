@@ -61,11 +61,12 @@ def test_every_option_reaches_the_kernel(cubecl, file):
         "u64",
         "--unchecked",
         "--may-overlap",
+        "--abi=0.11.4",
     ]
     status, output, _ = cubecl("emit", f"{file}:shift", *options, "--bind", "T=f16", "--bind=by=3")
     kernel = runpy.run_path(str(file))["shift"].specialize(T=f16, by=3)
     source = kernel.emit(
-        "hip", (8, 4), address_type=AddressType.U64, checked=False, may_overlap=True
+        "hip", (8, 4), address_type=AddressType.U64, checked=False, may_overlap=True, abi="0.11"
     )
     assert (status, output.strip()) == (0, str(source).strip())
 

@@ -12,7 +12,7 @@ from cubecl._backends.cuda.printer import CudaPrinter
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Atomic, Fill, OfBuffer, OfScalar, Product, Transfer
 from cubecl._compiler.ir.builder import TRUE, Builder, const
-from cubecl._compiler.ir.nodes import Buffer, Fragment, Program, ScalarArgument
+from cubecl._compiler.ir.nodes import Argument, Buffer, Fragment, Program, ScalarArgument
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.ir.verify import verify
 from cubecl._compiler.passes.pipeline import lower
@@ -35,10 +35,12 @@ class ProgramBuilder(Builder):
     def buffer(self, name, scalar, width=1, *, atomic=False, is_tensor=False):
         buffer = Buffer(name, scalar, width, atomic=atomic, is_tensor=is_tensor)
         self.program.buffers.append(buffer)
+        self.program.arguments.append(Argument(name, scalar, width > 1, buffer))
         return buffer
 
     def scalar(self, name, ty, packed_as=None):
         self.program.scalars.append(ScalarArgument(name, packed_as or ty))
+        self.program.arguments.append(Argument(name, packed_as or ty))
         return self.emit(ops.SCALAR, (), ty, OfScalar(len(self.program.scalars) - 1), name=name)
 
     def metadata(self, op, buffer, *axis):

@@ -27,7 +27,7 @@ _MODULE_NAME = "__cubecl_emit__"
 
 
 def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    summary = "print the C++ of a kernel; this imports its file, and needs no GPU or compiler"
+    summary = "print a kernel as C++ or Rust; this imports its file, and needs no GPU or compiler"
     emit = commands.add_parser("emit", help=summary, description=summary)
     emit.add_argument("kernel", metavar="FILE:KERNEL", help="as in examples/gelu.py:gelu")
     emit.add_argument("--dialect", choices=DIALECTS, default="cuda", help="default: cuda")
@@ -39,6 +39,11 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         type=str.lower,
         choices=("u32", "u64"),
         help="default: the kernel's own, or u32",
+    )
+    emit.add_argument(
+        "--abi",
+        help="the upstream release, 0.10 or later, whose info_st and parameter list to print "
+        "(default: 0.10, and 0.11 for rust)",
     )
     emit.add_argument("--unchecked", action="store_true", help="leave out the index checks")
     emit.add_argument("--may-overlap", action="store_true", help="allow for overlapping arguments")
@@ -53,14 +58,16 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     instead = emit.add_mutually_exclusive_group()
     instead.add_argument(
-        "--notes", action="store_true", help="print what will be slow, by line, in place of the C++"
+        "--notes",
+        action="store_true",
+        help="print what will be slow, by line, in place of the text",
     )
     instead.add_argument(
         "--ir",
         nargs="?",
         default=False,
         metavar="PASS",
-        help="print the compiler's IR in place of the C++: after the last pass, or after PASS, "
+        help="print the compiler's IR in place of the text: after the last pass, or after PASS, "
         "which is 'frontend' or a name such as 'simplify' ('simplify.2' for its second run)",
     )
     emit.set_defaults(run=_emit)
@@ -70,6 +77,7 @@ def _emit(options: argparse.Namespace) -> int:
     settings: dict[str, Any] = {
         "checked": not options.unchecked,
         "may_overlap": options.may_overlap,
+        "abi": options.abi,
     }
     if options.address_type:
         settings["address_type"] = AddressType(options.address_type)

@@ -71,10 +71,13 @@ class Kernel(_core.Launcher, CubeFunction):
         address_type: AddressType | None = None,
         checked: bool = True,
         may_overlap: bool = False,
+        abi: str | None = None,
     ) -> KernelSource:
-        """The kernel's C++ in a dialect: "cuda", "hip", "metal" or "cpu". Needs no compiler.
+        """The kernel in a dialect: "cuda", "hip", "metal", "cpu" or "rust". Needs no compiler.
 
-        The address type is by default the one given to `@cube`, or else `U32`.
+        The address type is by default the one given to `@cube`, or else `U32`. `abi` is the
+        upstream release, 0.10 or later, whose `info_st` and parameter list the text has. It is by
+        default "0.10", and for "rust", which has no other, "0.11".
         """
         return self._emit(
             lambda translation, backend: translation.source(backend),
@@ -83,6 +86,7 @@ class Kernel(_core.Launcher, CubeFunction):
             address_type,
             checked,
             may_overlap,
+            abi,
         )
 
     @reports_errors
@@ -95,17 +99,22 @@ class Kernel(_core.Launcher, CubeFunction):
         address_type: AddressType | None = None,
         checked: bool = True,
         may_overlap: bool = False,
+        abi: str | None = None,
     ) -> CompiledKernel:
         """Compile the kernel for "cpu" or "cuda" into the disk cache. Needs no device.
 
         `arch` is a target such as "x86-64-v3" or "sm_90". It is by default this processor, or the
         first GPU, or "sm_80" where there is none. The other options are those of `emit`.
+
+        With `abi`, this compiles the very text that `emit` gives, and not that of a launch.
         """
         if not isinstance(arch, str | None):
             raise TypeError(f"arch must be a str such as 'x86-64-v3' or 'sm_90', not {arch!r}")
         width = self._width(address_type)
         return _core.call_on_deep_stack(
-            lambda: self._variants.compile(dialect, cube_dim, width, checked, may_overlap, arch)
+            lambda: self._variants.compile(
+                dialect, cube_dim, width, checked, may_overlap, abi, arch
+            )
         )
 
     @reports_errors
@@ -117,11 +126,12 @@ class Kernel(_core.Launcher, CubeFunction):
         address_type: AddressType | None = None,
         checked: bool = True,
         may_overlap: bool = False,
+        abi: str | None = None,
     ) -> _T:
         """Trace the kernel as `emit` does, and give what `finish` makes of that."""
         width = self._width(address_type)
         return _core.call_on_deep_stack(
-            lambda: self._variants.emit(dialect, cube_dim, width, checked, may_overlap, finish)
+            lambda: self._variants.emit(dialect, cube_dim, width, checked, may_overlap, abi, finish)
         )
 
     def _width(self, address_type: AddressType | None) -> AddressType:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubecl import _core
 from cubecl._backends import backend_of, backend_on, runnable_of
-from cubecl._backends.backend import Backend, Runnable
+from cubecl._backends.backend import Backend, Recipe, Runnable
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.signature import Parameter, kernel_parameters, specializable
 from cubecl._compiler.function import Definition
@@ -23,6 +23,7 @@ from cubecl._runtime.dependencies.churn import Churn
 from cubecl._runtime.dependencies.search import Dependencies
 from cubecl._runtime.recipes import Recipes
 from cubecl._runtime.reporting import reports_errors
+from cubecl.abi._names import format_name
 from cubecl.types import AddressType, AtomicType, ScalarType, VectorType
 from cubecl.types._parameters import BufferParameter
 
@@ -140,13 +141,14 @@ class Variants:
         width: AddressType,
         checked: bool,
         may_overlap: bool,
+        abi: str | None,
         finish: Callable[[Translation, Backend], _T],
     ) -> _T:
         """What `finish` makes of the variant in which each `Comptime` parameter has its default."""
         backend = backend_of(dialect)
         bindings = self._default_bindings("emit")
-        target = Target(dialect, _cube_dim(cube_dim), width, bool(checked), bool(may_overlap))
-        return finish(self._translate(bindings, backend.complete(target)), backend)
+        target = _target(backend, cube_dim, width, checked, may_overlap, abi)
+        return finish(self._translate(bindings, target), backend)
 
     def compile(
         self,
@@ -155,15 +157,25 @@ class Variants:
         width: AddressType,
         checked: bool,
         may_overlap: bool,
+        abi: str | None,
         arch: str | None,
     ) -> CompiledKernel:
-        """Compile the variant that `emit` prints, into the entries that its launch looks for."""
+        """Compile the variant that `emit` prints, into the entries that its launch looks for.
+
+        With `abi` it has upstream's parameter list, which no launch of ours passes.
+        """
         backend = runnable_of(dialect)
         bindings = self._default_bindings("compile")
-        target = Target(dialect, _cube_dim(cube_dim), width, bool(checked), bool(may_overlap))
-        target = backend.complete(target)
-        recipes = self._recipes(bindings, backend, target)
-        return backend.compile(target, recipes.ahead_of_launch, arch)
+        target = _target(backend, cube_dim, width, checked, may_overlap, abi)
+        if abi is None:
+            recipes = self._recipes(bindings, backend, target)
+            return backend.compile(target, recipes.ahead_of_launch, arch)
+
+        def emitted(target: Target) -> Recipe:
+            source = self._translate(bindings, target).source(backend)
+            return Recipe(str(source), source.name, source.shared_memory_size)
+
+        return backend.compile(target, emitted, arch)
 
     def _recipes(self, bindings: Mapping[str, Any], backend: Runnable, target: Target) -> Recipes:
         # In one order, so that the key is the same whether `specialize` or a launch bound a name.
@@ -196,6 +208,25 @@ def _concrete(parameter: Parameter, bindings: Mapping[str, Any]) -> Entry:
     if parameter.is_atomic:
         item = AtomicType(item)
     return BufferParameter(parameter.kind, item) if parameter.kind in ("array", "tensor") else item
+
+
+def _target(
+    backend: Backend,
+    cube_dim: Any,
+    width: AddressType,
+    checked: bool,
+    may_overlap: bool,
+    abi: str | None,
+) -> Target:
+    format = backend.formats[0] if abi is None else format_name(abi)
+    if format not in backend.formats:
+        raise ValueError(
+            f"the {backend.dialect} dialect takes abi={backend.formats[0]!r} or later, not {abi!r}"
+        )
+    options = bool(checked), bool(may_overlap)
+    return backend.complete(
+        Target(backend.dialect, _cube_dim(cube_dim), width, *options, abi=format)
+    )
 
 
 def _cube_dim(value: Any) -> tuple[int, int, int]:

@@ -151,12 +151,16 @@ class Printer(StatementPrinter, ABC):
 
     def info_lines(self) -> list[str]:
         """The lines that find both parts of the info buffer from `info_ptr`."""
-        const = f"const {self.address_spaces.get('global', '')}"
+        const = self.info_qualifiers()
         lines = [f"{const}info_st& info = *info_ptr;"] if self.info.layout.has_info else []
         if self._reads_dynamic_meta:
             slots = f"{const}{self.info.slot_type}*"
             lines.append(f"{slots} dynamic_meta = reinterpret_cast<{slots}>(info_ptr + 1);")
         return lines
+
+    def info_qualifiers(self) -> str:
+        """What goes before the type that `info_ptr` points to."""
+        return "const "
 
     # Memory.
 

@@ -66,8 +66,8 @@ class MetalPrinter(GpuPrinter):
 
     def parameters(self) -> list[str]:
         bound = [self.buffer_parameter(buffer, restrict=False) for buffer in self.program.buffers]
-        if self.info.layout.has_dynamic_meta:
-            bound.append("const device info_st* info_ptr")
+        if self._has_info_pointer():
+            bound.append(f"{self.info_qualifiers()}info_st* info_ptr")
         elif self.info.layout.has_info:
             bound.append("constant info_st& info")
         if len(bound) > _BUFFER_SLOTS:
@@ -80,7 +80,15 @@ class MetalPrinter(GpuPrinter):
         return parameters
 
     def info_lines(self) -> list[str]:
-        return super().info_lines() if self.info.layout.has_dynamic_meta else []
+        return super().info_lines() if self._has_info_pointer() else []
+
+    def info_qualifiers(self) -> str:
+        return "const device " if self.target.abi == "0.10" else "const constant "
+
+    def _has_info_pointer(self) -> bool:
+        """0.10 takes a reference instead, unless shapes and strides follow the struct."""
+        layout = self.info.layout
+        return layout.has_dynamic_meta if self.target.abi == "0.10" else layout.has_info
 
     def register(self, name: str) -> str:
         if name not in self._inputs:

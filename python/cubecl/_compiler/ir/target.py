@@ -19,6 +19,7 @@ class Target(NamedTuple):
     optimize: bool = True  # Off only in tests, which compare the two.
     plane_dim: int | None = None  # None where only the device knows it.
     register_bytes: int = 4  # Of a register, which on a CPU has a lane for each of several units.
+    abi: str = "0.10"  # The format of the info buffer. Our own launches always pack this one.
 
     @property
     def units(self) -> int:
