@@ -10,7 +10,6 @@ import inspect
 import multiprocessing
 import os
 import pickle
-import runpy
 import shlex
 import signal
 import sys
@@ -24,9 +23,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cubecl import Array, cube, i32
+from cubecl.testing._programs.generator import generate
+from cubecl.testing._programs.reducer import Case, reductions
 from tests.support import launch_check
-from tests.support.random_programs import generate
-from tests.support.reducer import reduce
 
 # Seconds on the clock for one build, the C++ compiler included.
 _PATIENCE = 300
@@ -72,10 +71,8 @@ def script(program, launches, build):
     )
 
 
-def _check_here(program, launches, build, folder):
-    path = folder / "program.py"
-    path.write_text(program.source)
-    kernel = runpy.run_path(str(path))["kernel"]
+def _check_here(program, launches, build):
+    kernel = program.kernel()
     launch = kernel.launch if program.checked else kernel.launch_unchecked
     launch_check.check_launches(launch, program.cube_count, program.cube_dim, launches, build)
 
@@ -89,7 +86,7 @@ def check(program, launches, build, seconds):
                 os.environ["CUBECL_CACHE_DIR"] = tempfile.tempdir = name
                 signal.setitimer(signal.ITIMER_PROF, seconds)
                 signal.alarm(_PATIENCE)
-                _check_here(program, launches, build, Path(name))
+                _check_here(program, launches, build)
             except launch_check.Mismatch as error:
                 report.write_text(f"mismatch\n{error}")
             except BaseException as error:
@@ -122,11 +119,14 @@ def examine(options, seed):
     failure = next(filter(None, failures), None)
     if failure and options.reduce:
 
-        def still_fails(smaller, its_launches):
-            found = check(smaller, its_launches, failure.build, options.timeout)
-            return found and found.kind == failure.kind
+        def fails(case):
+            found = check(case.program, [case.launch], failure.build, options.timeout)
+            return bool(found) and found.kind == failure.kind
 
-        program, launches = reduce(program, launches, still_fails)
+        # A fault that needs several launches is left as it is.
+        if case := next(filter(fails, (Case(program, launch) for launch in launches)), None):
+            *_, case = case, *reductions(case, lambda cases: [*map(fails, cases)], batch=1)
+            program, launches = case.program, [case.launch]
         failure = check(program, launches, failure.build, options.timeout) or failure
         shape = f"{program.cube_count} cubes of {program.cube_dim}"
         failure = failure._replace(details=f"{failure.details}\n{shape}\n{program.source}")

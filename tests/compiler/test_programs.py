@@ -12,9 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import reference
-from tests.support.random_programs import generate
-from tests.support.reducer import reduce
+from cubecl.testing._programs import reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -71,25 +69,6 @@ def test_a_mismatch_is_written_as_a_script_that_reproduces_it(tmp_path):
     assert "seed 4: mismatch" in done.stdout
     assert "Mismatch: after launch 0" in python(script, CXX=compiler).stderr
     assert python(script).returncode == 0
-
-
-def test_the_reducer_keeps_only_what_the_failure_needs():
-    program, launches = generate(0)
-    header = program.source[program.source.index("def kernel") :].partition("\n")[0]
-    body = """
-    v = m + 1
-    sync_cube()  # needed
-    if m > 0:
-        v += 2
-        v *= 3
-    else:
-        v = m
-    return
-"""
-    program = program._replace(source=header + body)
-    smaller, _ = reduce(program, launches, lambda candidate, _: "v *= 3" in candidate.source)
-    kept = [line.strip() for line in smaller.source.splitlines()[1:]]
-    assert kept == ["v = m + 1", "sync_cube()  # needed", "if m > 0:", "v *= 3"]
 
 
 def test_the_evaluator_joins_the_units_that_are_in_one_trip_of_a_loop():

@@ -8,30 +8,19 @@ import contextlib
 import ctypes
 import mmap
 from functools import partial
-from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 
 import cubecl
+from cubecl.testing._programs.arguments import Memory
+from cubecl.testing._programs.program import difference
 
 _PADDING = 0xA5
 
 
 class Mismatch(AssertionError):
     pass
-
-
-class Memory(NamedTuple):
-    """All the items that an array spans, gaps included. Strides count items."""
-
-    items: np.ndarray
-    shape: list[int]
-    strides: list[int]
-
-    def view(self):
-        strides = [stride * self.items.itemsize for stride in self.strides]
-        return np.ndarray(self.shape, self.items.dtype, self.items, 0, strides)
 
 
 def _fenced(items, at_end):
@@ -75,18 +64,6 @@ BUILDS = {
 }
 
 
-def _compare(where, found, expected):
-    if found.dtype == bool:
-        found, expected = found.view(np.uint8), expected.view(np.uint8)
-    wrong = np.flatnonzero((found != expected) & ((found == found) | (expected == expected)))
-    if wrong.size:
-        first = wrong[:6]
-        raise Mismatch(
-            f"{where} differs in {wrong.size} of {found.size} items: {first.tolist()} hold "
-            f"{found[first].tolist()}, not {expected[first].tolist()}"
-        )
-
-
 def check_launches(launch, cube_count, cube_dim, launches, build):
     """Each launch is its arguments by name, the items that it must leave in each array, and
     whether an `isize` wraps in it."""
@@ -100,6 +77,7 @@ def check_launches(launch, cube_count, cube_dim, launches, build):
                 values[name] = Memory(fenced[name][0], shape, strides).view()
             launch(cube_count, cube_dim, **values)
             for name, (items, padding) in fenced.items():
-                _compare(f"after launch {number}, {name}", items, expected[name])
+                if wrong := difference(items, expected[name]):
+                    raise Mismatch(f"after launch {number}, {name} {wrong}")
                 if (padding != _PADDING).any():
                     raise Mismatch(f"launch {number} wrote outside {name}")

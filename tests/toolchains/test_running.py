@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from cubecl._backends.cpu import toolchain
+from cubecl.testing._programs.generator import generate
 from tests.support.launch_check import check_launches
-from tests.support.random_programs import generate
 from tests.toolchains.emulator import Emulator
 
 ROOT = Path(__file__).parents[2]

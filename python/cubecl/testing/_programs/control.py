@@ -1,13 +1,17 @@
 """Writes the branches, loops and jumps of a random kernel."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tests.support.random_expressions import ITEMS, NUMBERS, PER_PLANE, UNIFORM, VARYING, Name
-from tests.support.random_statements import ALL_UNITS, Statements
+from cubecl.testing._programs.statements import ALL_UNITS, Statements
+from cubecl.testing._programs.vocabulary import ITEMS, NUMBERS, PER_PLANE, UNIFORM, VARYING, Name
 
 
 class Control(Statements):
-    def branch(self):
+    def branch(self) -> None:
+        """An `if`, whose branches may all define one variable for use after it."""
         level, ty = self.some_level(), self.pick(NUMBERS)
         headers = ["if"] + ["elif"] * self.pick([0, 0, 0, 1])
         headers = [f"{word} {self.condition(level)}:" for word in headers]
@@ -22,28 +26,29 @@ class Control(Statements):
                     self.line(f"{joined.text} = {self.number(ty, level, 1)}")
         self.names += [joined] if joined else []
 
-    def jump(self):
-        # A jump that fewer units take than the loop's level allows would split them for good.
-        if self.level > self.loop_level:
+    def jump(self) -> None:
+        # In a loop that all units run together, they must all take a jump or none: the others
+        # would go on to its barriers alone.
+        if self.loop_level is None or self.level > self.loop_level:
             self.assign()
             return
         self.leave_if(self.loop_level, lambda: self.line(self.pick(["break", "continue"])))
 
-    def early_return(self):
+    def early_return(self) -> None:
         self.leave_if(UNIFORM if self.returns_together() else self.some_level(), self.leave)
 
-    def leave_if(self, level, leave):
-        test = self.condition(level)
+    def leave_if(self, level: int, leave: Callable[[], None]) -> None:
+        header = f"if {self.condition(level)}:"
         if self.chance(0.2):
-            with self.block(f"if {test}:", level):
+            with self.block(header, level):
                 self.statements()
-            test = None
-        with self.block(f"if {test}:" if test else "else:", level):
+            header = "else:"
+        with self.block(header, level):
             if self.chance(0.3):
                 self.statements()
             leave()
 
-    def leave(self):
+    def leave(self) -> None:
         if self.helper:
             self.line(f"return h, {self.number(self.helper.result, VARYING, 1)}")
             return
@@ -51,7 +56,7 @@ class Control(Statements):
             self.line("hashes[ABSOLUTE_POS] = h")
         self.line("return")
 
-    def bounds(self, level):
+    def bounds(self, level: int) -> tuple[str, str]:
         """The type of a loop's counter, and the arguments of its `range`."""
         ty = self.pick(["i32", "isize", "isize", "i64"])
         start, reach = self.linear(level, ty=ty), self.pick([3, 9, "m"])
@@ -83,7 +88,7 @@ class Control(Statements):
             ]
         )
 
-    def loop(self):
+    def loop(self) -> None:
         level, name = self.some_level(), self.fresh("k")
         kind = self.pick(["for"] * 5 + ["while", "forever", "unroll", "strided", "strided"])
         if kind == "for" and not self.helper and self.chance(0.15):
@@ -105,7 +110,7 @@ class Control(Statements):
             header = self.pick([f"while {name} > 0:", f"while {name} > 0 and ({test}):"])
             header = "while True:" if kind == "forever" else header
             self.names.append(counter)
-        cursor, step = self.cursor(level) if self.chance(0.4) else (None, None)
+        cursor, step = self.cursor(level) if self.chance(0.4) else (None, "")
         with self.loop_body(header, level, counter):
             if kind in ("while", "forever"):
                 self.line(f"{name} {self.pick(['-= 1', '-= 2', '>>= 1'])}")
@@ -121,19 +126,19 @@ class Control(Statements):
         if cursor and self.chance(0.5):
             self.observe(self.read_at(self.inputs[0], [cursor.text]))
 
-    def cursor(self, level):
+    def cursor(self, level: int) -> tuple[Name, str]:
         """An index that a loop will advance, and its step, which is the same for all units."""
         if not self.helper and self.chance(0.3):
             start, step, level = "ABSOLUTE_POS", ALL_UNITS, VARYING
         else:
             level = max(level, self.pick([UNIFORM, VARYING, VARYING]))
             start = self.linear(level, ty="isize")
-            steps = [1, 1, 2, 16, "m", "d", "CUBE_DIM"] if self.is_tame() else [-1, "edge", 2**30]
-            step = self.pick(steps)
+            tame = ["1", "1", "2", "16", "m", "d", "CUBE_DIM"]
+            step = self.pick(tame if self.is_tame() else ["-1", "edge", str(2**30)])
         return self.define("isize", level, start, "fixed"), step
 
-    def follow(self, cursor, step):
-        """A loop's body, in which a `continue` may skip the step."""
+    def follow(self, cursor: Name, step: str) -> None:
+        """A loop's body that reads at a cursor and advances it. A `continue` may skip the step."""
         array = self.pick(self.visible(UNIFORM, "input"))
         self.observe(self.read_at(array, [cursor.text]), array)
         if step == ALL_UNITS:
@@ -145,7 +150,8 @@ class Control(Statements):
         if not is_early:
             self.line(advance)
 
-    def grid_stride(self, name):
+    def grid_stride(self, name: str) -> None:
+        """A loop that shares an array out among all units of the launch."""
         start, stop = self.pick(["", " - 3", " + m"]), self.pick(["n", "3 * n", "len(a)"])
         header = f"for {name} in range(ABSOLUTE_POS{start}, {stop}, {ALL_UNITS}):"
         with self.loop_body(header, VARYING, Name(name, "isize", VARYING, "fixed")):
@@ -153,8 +159,8 @@ class Control(Statements):
                 self.statements()
             self.store_at(self.output(self.pick(ITEMS), reach=4), [name])
 
-    def strided_while(self, level, name):
-        """Its counter may wrap around, or never arrive, on some arguments."""
+    def strided_while(self, level: int, name: str) -> None:
+        """A `while` whose counter may wrap around, or never arrive, on some arguments."""
         base = self.pick(["0", "0", "m"] if self.is_tame() else ["edge - 99", "2147483500"])
         step = self.pick(["CUBE_DIM + 30", f"{ALL_UNITS} + 9", "d + 40", 64, "n + 20", 2**30])
         counter = Name(name, "isize", level, "fixed")
@@ -170,7 +176,7 @@ class Control(Statements):
             self.observe(name)
 
     @contextmanager
-    def loop_body(self, header, level, counter):
+    def loop_body(self, header: str, level: int, counter: Name) -> Iterator[None]:
         outer, self.loop_level = self.loop_level, level
         self.loops += 1
         with self.block(header, level, counter):

@@ -4,44 +4,48 @@ Barriers stand only where control flow is uniform, and shared memory is written 
 of them. No result depends on the order in which units reach an atomic.
 """
 
-from tests.support.random_expressions import INTEGERS, LANES, PER_PLANE, UNIFORM, VARYING, Name
-from tests.support.random_statements import Statements
+from __future__ import annotations
 
-# It marks a statement without which the program would have no one right result.
-NEEDED = "# needed"
+from collections.abc import Callable
+from typing import Any
+
+from cubecl.testing._programs.statements import Statements
+from cubecl.testing._programs.vocabulary import INTEGERS, LANES, PER_PLANE, UNIFORM, VARYING, Name
 
 _ATOMIC_TYPES = ["i32", "i32", "u32", "i64", "u64", "f32", "f32", "f64"]
 _PLANE_SIZE = "min(32, CUBE_DIM - PLANE_POS * 32)"
 
 
 class Collectives(Statements):
-    def barrier(self, scope="cube"):
-        self.line(f"sync_{scope}()  {NEEDED}")
+    def barrier(self, scope: str = "cube") -> None:
+        self.line(f"sync_{scope}()")
 
-    def fill(self, array, value):
+    def fill(self, array: Name, value: Callable[[], str]) -> None:
+        """Have the cube store to every item of a new shared array, and bring it into scope."""
         counter = Name(self.fresh("j"), "isize", VARYING, "fixed")
         if self.helper:
             self.barrier()
         header = f"for {counter.text} in range(UNIT_POS, {array.shape[0]}, CUBE_DIM):"
-        with self.block(header + f"  {NEEDED}", VARYING, counter):
-            self.line(f"{array.text}[{counter.text}] = {value()}  {NEEDED}")
+        with self.block(header, VARYING, counter):
+            self.line(f"{array.text}[{counter.text}] = {value()}")
         self.barrier()
         self.names.append(array)
 
-    def declare_shared(self):
+    def declare_shared(self) -> None:
         ty, lanes = self.item_type()
         length = self.pick([self.units, self.units, 2 * self.units + 3, self.units // 2 + 1])
         array = Name(self.fresh("s"), ty, UNIFORM, "shared", (length,), lanes=lanes)
         self.line(f"{array.text} = shared_array({array.item}, {length})")
         self.fill(array, lambda: self.value(array, VARYING, 1))
 
-    def store_shared(self):
+    def store_shared(self) -> None:
+        """Stores between two barriers: to each unit's own item, or a step of a tree reduction."""
         array = self.pick(self.visible(UNIFORM, "shared"))
         kind = "vector" if array.lanes else "flag" if array.type == "bool_" else "number"
         value = self.define(array.type, VARYING, self.value(array, VARYING), kind).text
         test, index = self.condition(VARYING), self.own_index("UNIT_POS")
         if self.chance(0.3):
-            half = self.index(UNIFORM) if self.chance(0.5) else self.units // 2
+            half = self.index(UNIFORM) if self.chance(0.5) else str(self.units // 2)
             half = self.define("isize", UNIFORM, f"isize({half})", "fixed").text
             test, index = f"UNIT_POS < {half}", "UNIT_POS"
             value = self.read_at(array, [f"UNIT_POS + {half}"])
@@ -52,14 +56,14 @@ class Collectives(Statements):
             self.store_at(array, [index], value)
         self.barrier()
 
-    def declare_mailbox(self):
+    def declare_mailbox(self) -> None:
         """A shared array in which each plane touches only the items of its own units."""
         array = Name(self.fresh("s"), self.pick(LANES), UNIFORM, "mailbox")
         self.line(f"{array.text} = shared_array({array.type}, CUBE_DIM)")
-        self.line(f"{array.text}[UNIT_POS] = {self.leaf(array.type, VARYING)}  {NEEDED}")
+        self.line(f"{array.text}[UNIT_POS] = {self.leaf(array.type, VARYING)}")
         self.names.append(array)
 
-    def exchange_in_plane(self):
+    def exchange_in_plane(self) -> None:
         array = self.pick(self.visible(UNIFORM, "mailbox"))
         self.barrier("plane")
         self.line(f"{array.text}[UNIT_POS] = {self.number(array.type, VARYING, 1)}")
@@ -68,10 +72,10 @@ class Collectives(Statements):
         item = f"{array.text}[PLANE_POS * 32 + isize({lane}) % {_PLANE_SIZE}]"
         self.define(array.type, VARYING, item)
 
-    def plane_operation(self):
+    def plane_operation(self) -> None:
         self.one_of((4, self.combine), (2, self.vote), (4, self.shuffle))
 
-    def operand(self):
+    def operand(self) -> tuple[str, str, str]:
         """A type, a value of it, and its kind."""
         if self.lanes and self.chance(0.2):
             ty = self.pick(LANES)
@@ -79,7 +83,8 @@ class Collectives(Statements):
         ty = self.pick([*INTEGERS, *LANES])
         return ty, self.number(ty, VARYING, 1), "number"
 
-    def combine(self):
+    def combine(self) -> None:
+        """A reduction or a scan over the plane."""
         ty, value, kind = self.operand()
         name = self.pick(["sum", "sum", "prod", "min", "max"])
         # Sums and products of floats must be exact, or their order would matter.
@@ -91,16 +96,16 @@ class Collectives(Statements):
             name = f"{self.pick(['inclusive', 'exclusive'])}_{name}"
         self.define(ty, VARYING if "_" in name else PER_PLANE, f"plane_{name}({value})", kind)
 
-    def vote(self):
+    def vote(self) -> None:
         test = self.condition(VARYING)
         choices = [
             ("bool_", PER_PLANE, f"plane_{self.pick(['all', 'any'])}({test})", "flag"),
             ("bool_", VARYING, "plane_elect()", "flag"),
-            ("u32", PER_PLANE, f"plane_ballot({test})[{self.pick([0, 0, 0, 0, 1, 3])}]"),
+            ("u32", PER_PLANE, f"plane_ballot({test})[{self.pick([0, 0, 0, 0, 1, 3])}]", "number"),
         ]
         self.define(*self.pick(choices))
 
-    def source(self):
+    def source(self) -> str:
         """The operand of a shuffle: a constant, the same for all units, or each one's own."""
         return self.one_of(
             (3, lambda: str(self.pick([0, 1, 1, 2, 3, 8, 16, 17, 31, 33]))),
@@ -109,7 +114,7 @@ class Collectives(Statements):
             (1, lambda: self.pick(["UNIT_POS_PLANE + 1", "31 - UNIT_POS_PLANE", "UNIT_POS // 4"])),
         )
 
-    def shuffle(self):
+    def shuffle(self) -> None:
         ty, value, kind = self.operand()
         moves = {"broadcast": "", "shuffle": "", "shuffle_xor": "^"}
         name, symbol = self.pick([*moves.items(), ("shuffle_up", "-"), ("shuffle_down", "+")])
@@ -132,34 +137,38 @@ class Collectives(Statements):
         zero = f"Vector[{ty}, {self.lanes}](0)" if kind == "vector" else f"{ty}(0)"
         self.define(ty, VARYING, f"{got} if {test} else {zero}", kind)
 
-    def atomic(self):
+    def atomic(self) -> None:
         self.one_of(
             (5, self.accumulate),
             (2, self.update_own),
             (2, self.take_ticket),
-            (1.5 * (self.level == UNIFORM), self.accumulate_in_cube),
-            (0.5, self.lock),
+            (1.5 * self.has_barriers(), self.accumulate_in_cube),
+            # Upstream's atomics promise no order among themselves, which a lock needs.
+            (0.5 * (not self.is_portable), self.lock),
         )
 
-    def atomics(self, ty=None, **options):
+    def atomics(self, ty: str | None = None, **options: Any) -> Name:
         """A new array of atomics: by default a tiny one, a large one or one with an item a unit."""
-        options = options or {"length": self.pick([0, 0, 1, 4, 16, 256, 20011, 70000])}
+        # Our CPU backend treats large ones differently. They would swell a report for upstream.
+        lengths = [0, 0, 1, 4, 16, 256] + [20011, 70000] * (not self.is_portable)
+        options = options or {"length": self.pick(lengths)}
         return self.output(ty or self.pick(_ATOMIC_TYPES), is_atomic=True, **options)
 
-    def contended(self, array):
-        """An item that any number of units may have."""
+    def contended(self, array: Name) -> tuple[str, str | None]:
+        """An item that any number of units may use at once, and its guard."""
         scattered = f"{self.number('isize', VARYING, 1)} * 7919 % len({array.text})"
         level = self.pick([UNIFORM, VARYING, VARYING])
         inside = self.inside(array.extents[0], level)
         return self.guarded(array, [self.pick(["0", scattered, inside, self.index(level)])])
 
-    def addend(self, ty):
+    def addend(self, ty: str) -> str:
+        """An operand of an atomic. A float is a small integer, so that sums are exact."""
         if ty[0] == "f":
             return f"{ty}({self.number('i32', VARYING, 1)} % 64 - 9)"
         return self.pick([f"{ty}(1)", self.leaf(ty, UNIFORM), *[self.number(ty, VARYING, 1)] * 3])
 
-    def commuting(self, ty):
-        """A function that writes updates, of which any two can change places."""
+    def commuting(self, ty: str) -> Callable[[], str]:
+        """A function that writes calls such as `.fetch_add(3)`, whose order does not matter."""
         families = [["add"], ["add"], ["add", "sub"], ["sub"], ["min"], ["max"]]
         family = self.pick(families + [["and"], ["or"], ["xor"]] * (ty[0] != "f"))
         if self.chance(0.15):
@@ -167,13 +176,13 @@ class Collectives(Statements):
             return lambda: call
         return lambda: f".fetch_{self.pick(family)}({self.addend(ty)})"
 
-    def accumulate(self):
+    def accumulate(self) -> None:
         array = self.atomics()
         update = self.commuting(array.type)
         for _ in range(self.pick([1, 1, 2])):
             self.write(*self.contended(array), update())
 
-    def update_own(self):
+    def update_own(self) -> None:
         """Old values are certain where no other unit has the same index."""
         array = self.atomics(reach=self.pick([1, 3]))
         item, guard = self.guarded(array, [self.own_index()])
@@ -188,7 +197,7 @@ class Collectives(Statements):
             else:
                 self.define(ty, VARYING, item + call + (f" if {guard} else {ty}(0)" * bool(guard)))
 
-    def take_ticket(self):
+    def take_ticket(self) -> None:
         """Which unit gets which old value is open, but the values that are handed out are not."""
         array, tally, old = self.atomics(), self.atomics("i32", length=256), self.fresh("v")
         calls = [".fetch_add(1)"] * 3 + [".fetch_sub(2)", ".swap(7)", ".fetch_max(30)"]
@@ -198,7 +207,7 @@ class Collectives(Statements):
         count = f"{tally.text}[i64({old}) % 256].fetch_add(1)"
         self.line(self.pick([count, count, f"if {old} < 30: {count}"]))
 
-    def accumulate_in_cube(self):
+    def accumulate_in_cube(self) -> None:
         """After a barrier, all units see the whole of what the cube has done to its own items."""
         if shared := self.visible(UNIFORM, "atomics"):
             array = self.pick(shared)
@@ -215,21 +224,22 @@ class Collectives(Statements):
         load = f"{read[0]}.load()" + f" if {read[1]} else {array.type}(0)" * bool(read[1])
         self.define(array.type, VARYING, load)
 
-    def declare_shared_atomics(self):
+    def declare_shared_atomics(self) -> None:
         ty, length = self.pick(_ATOMIC_TYPES), self.pick([1, 4, 16, self.units])
         array = Name(self.fresh("s"), ty, UNIFORM, "atomics", (length,))
         self.line(f"{array.text} = shared_array(Atomic[{ty}], {length})")
         self.fill(array, lambda: self.addend(ty))
 
-    def lock(self):
+    def lock(self) -> None:
+        """A load and a store that are safe only under a spin lock."""
         locks, totals = self.atomics("i32", length=4, is_zeroed=True), self.atomics(length=4)
         index, value = self.inside(4, VARYING), self.addend(totals.type)
         lock, total = f"{locks.text}[{index}]", f"{totals.text}[{index}]"
         attempt = f"{lock}.{self.pick(['compare_exchange(0, 1)', 'swap(1)'])}"
         if self.chance(0.5):
-            self.line(f"while {attempt} != 0: pass  {NEEDED}")
+            self.line(f"while {attempt} != 0: pass")
         else:
-            with self.block(f"while True:  {NEEDED}", VARYING):
-                self.line(f"if {attempt} == 0: break  {NEEDED}")
+            with self.block("while True:", VARYING):
+                self.line(f"if {attempt} == 0: break")
         self.line(f"{total}.store({total}.load() + {value})")
-        self.line(f"{lock}.store(0)  {NEEDED}")
+        self.line(f"{lock}.store(0)")

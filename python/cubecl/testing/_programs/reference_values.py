@@ -1,23 +1,36 @@
-"""The numbers, vectors and arrays of the reference evaluator."""
+"""The numbers, vectors and arrays of the reference evaluator.
+
+A kernel's text runs on these as Python does, so an operand may be any of them or a bare literal.
+"""
+
+from __future__ import annotations
 
 import functools
 import math
 import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from cubecl.testing._programs.races import Recorder
+
+Operator = Callable[[Any, Any], Any]
 
 
 class Type:
-    """A number type. Calling it casts. `rank` orders the types that can be mixed."""
+    """A number type. Calling it casts. Of two types that are mixed, the higher `rank` wins."""
 
-    def __init__(self, dtype, rank):
-        self.dtype, self.rank = np.dtype(dtype), rank
+    def __init__(self, dtype: str, rank: int) -> None:
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        self.rank = rank
         self.is_float = self.dtype.kind == "f"
         self.overflows = 0
         if not self.is_float:
             self.low, self.high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
-    def __call__(self, value):
+    def __call__(self, value: Any) -> Any:
         if type(value) is Number:
             if value.type is self:
                 return value
@@ -30,86 +43,89 @@ class Type:
             value = 0 if math.isnan(value) else int(max(self.low, min(self.high, value)))
         return Number(self, (value - self.low & self.high - self.low) + self.low)
 
-    def result(self, exact):
-        """That of arithmetic, which is counted if it wraps."""
+    def result(self, exact: float) -> Any:
+        """The exact result of some arithmetic, cast. `overflows` counts those that wrap."""
         self.overflows += not self.is_float and not self.low <= exact <= self.high
         return self(exact)
 
 
 class Number:
+    """A Python number with its type. The binary operators are added further down."""
+
     __slots__ = ("type", "value")
 
-    def __init__(self, ty, value):
+    def __init__(self, ty: Type, value: Any) -> None:
         self.type, self.value = ty, value
 
-    def __bool__(self):
-        return self.value != 0
+    def __bool__(self) -> bool:
+        return bool(self.value)
 
-    def __neg__(self):
+    def __neg__(self) -> Any:
         return self.type.result(-self.value)
 
-    def __abs__(self):
+    def __abs__(self) -> Any:
         return self.type.result(abs(self.value))
 
-    def __invert__(self):
+    def __invert__(self) -> Any:
         return self.type(~self.value)
 
 
 class Vector:
     """A value: nothing changes its lanes."""
 
-    def __init__(self, lanes):
+    def __init__(self, lanes: Iterable[Any]) -> None:
         self.lanes = tuple(lanes)
 
-    def __class_getitem__(cls, key):
+    def __class_getitem__(cls, key: tuple[Type, int]) -> VectorType:
         return VectorType(*key)
 
-    def __iter__(self):
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.lanes)
 
-    def __getitem__(self, lane):
+    def __getitem__(self, lane: Any) -> Any:
         lane = plain(lane)
         return self.lanes[lane] if 0 <= lane < len(self.lanes) else self.lanes[0].type(0)
 
-    def __neg__(self):
+    def __neg__(self) -> Vector:
         return Vector(-lane for lane in self.lanes)
 
-    def __abs__(self):
+    def __abs__(self) -> Vector:
         return Vector(map(abs, self.lanes))
 
     @property
-    def type(self):
+    def type(self) -> VectorType:
         return VectorType(self.lanes[0].type, len(self.lanes))
 
-    def dot(self, other):
-        return sum(self * other)
+    def dot(self, other: Any) -> Any:
+        return sum(operator.mul(self, other))
 
-    def with_item(self, lane, value):
+    def with_item(self, lane: Any, value: Any) -> Vector:
         return Vector(v.type(value) if i == plain(lane) else v for i, v in enumerate(self.lanes))
 
 
 class VectorType:
-    def __init__(self, scalar, width):
+    def __init__(self, scalar: Type, width: int) -> None:
         self.scalar, self.width = scalar, width
 
-    def __call__(self, *lanes):
+    def __call__(self, *lanes: Any) -> Vector:
         if len(lanes) == 1:
-            lanes = lanes[0] if type(lanes[0]) is Vector else lanes * self.width
+            lanes = lanes[0].lanes if type(lanes[0]) is Vector else lanes * self.width
         return Vector(map(self.scalar, lanes))
 
 
-def plain(value):
+def plain(value: Any) -> Any:
     return value.value if type(value) is Number else value
 
 
-def common(*values):
+def common(*values: Any) -> Type:
+    """The type in which some numbers are mixed."""
     return max((v.type for v in values if type(v) is Number), key=operator.attrgetter("rank"))
 
 
-def _binary(apply):
+def _binary(apply: Callable[[Type, Any, Any], Any]) -> Operator:
     """An operator, from a function of the operands and the type in which they are mixed."""
 
-    def mixed(left, right):
+    def mixed(left: Any, right: Any) -> Any:
         if type(left) is Vector or type(right) is Vector:
             width = len((left if type(left) is Vector else right).lanes)
             sides = [side if type(side) is Vector else [side] * width for side in (left, right)]
@@ -123,12 +139,12 @@ def _binary(apply):
     return mixed
 
 
-def _arithmetic(exact):
+def _arithmetic(exact: Operator) -> Operator:
     return _binary(lambda ty, left, right: ty.result(exact(ty(left).value, ty(right).value)))
 
 
-def _comparison(holds):
-    def apply(ty, left, right):
+def _comparison(holds: Operator) -> Operator:
+    def apply(ty: Type, left: Any, right: Any) -> Any:
         if ty.is_float:
             left, right = ty(left), ty(right)
         return holds(plain(left), plain(right))
@@ -136,10 +152,15 @@ def _comparison(holds):
     return _binary(apply)
 
 
-def _extremum(pick):
+def _extremum(pick: Operator) -> Operator:
     return _arithmetic(lambda a, b: math.nan if a != a or b != b else pick(a, b))
 
 
+def _reflected(exact: Operator) -> Operator:
+    return lambda right, left: exact(left, right)
+
+
+# Each operator on Python's unbounded numbers. Its result is then wrapped or rounded.
 _EXACT = {n: getattr(operator, f"__{n}__") for n in ("add", "sub", "mul", "and", "or", "xor")}
 _EXACT |= {
     "truediv": operator.truediv,
@@ -151,80 +172,91 @@ _EXACT |= {
 for _class in (Number, Vector):
     for _name, _exact in _EXACT.items():
         setattr(_class, f"__{_name}__", _arithmetic(_exact))
-        setattr(_class, f"__r{_name}__", _arithmetic(lambda b, a, exact=_exact: exact(a, b)))
+        setattr(_class, f"__r{_name}__", _arithmetic(_reflected(_exact)))
     for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
         setattr(_class, f"__{_name}__", _comparison(getattr(operator, _name)))
 
 _FIXED = {"i8": "i1", "u8": "u1", "i16": "i2", "u16": "u2", "i32": "i4", "u32": "u4"}
-TYPES = {name: Type(code, int(code[1])) for name, code in _FIXED.items()}
-TYPES |= {"i64": Type("i8", 8), "u64": Type("u8", 8)}
+_FIXED |= {"i64": "i8", "u64": "u8"}
+TYPES: dict[str, Any] = {name: Type(code, int(code[1])) for name, code in _FIXED.items()}
 TYPES |= {"f16": Type("f2", 9), "f32": Type("f4", 10), "f64": Type("f8", 11)}
-DTYPES = {name: ty.dtype for name, ty in TYPES.items()} | {"bool_": np.dtype(bool)}
-TYPES["bool_"] = bool
+DTYPES: dict[str, np.dtype[Any]] = {name: ty.dtype for name, ty in TYPES.items()}
+TYPES["bool_"], DTYPES["bool_"] = bool, np.dtype(bool)
+# By the bits of the address type. Either ranks between `i32` and `i64`.
 ISIZE = {32: Type("i4", 6), 64: Type("i8", 6)}
 minimum, maximum = _extremum(min), _extremum(max)
+
+
+def _ignore(index: Hashable, is_write: bool) -> None:
+    """The recorder of an array in which no races are sought."""
 
 
 class Array:
     """Checked access to a NumPy array, of any rank. The lanes of vectors are its last axis."""
 
-    def __init__(self, data, ty):
-        self.data, self.type = data, ty
+    def __init__(self, data: NDArray[Any], ty: Any, record: Recorder | None = None) -> None:
+        self.data, self.type, self.record = data, ty, record or _ignore
         self.has_vectors = isinstance(ty, VectorType)
         self.shape = data.shape[:-1] if self.has_vectors else data.shape
 
-    @staticmethod
-    def full(ty, shape, value):
+    @classmethod
+    def zeros(cls, ty: Any, shape: Any, record: Recorder | None = None) -> Array:
         scalar, shape = getattr(ty, "scalar", ty), shape if type(shape) is tuple else (shape,)
         lanes = (ty.width,) if isinstance(ty, VectorType) else ()
-        data = np.full((*map(plain, shape), *lanes), value, getattr(scalar, "dtype", bool))
-        return Array(data, ty)
+        data = np.zeros((*map(plain, shape), *lanes), getattr(scalar, "dtype", bool))
+        return cls(data, ty, record)
 
-    def _locate(self, key):
+    def locate(self, key: Any) -> Any:
+        """A NumPy index, or None if the key is out of range."""
         if type(key) is not tuple:
             return plain(key) if 0 <= plain(key) < self.shape[0] else None
         indices = tuple(map(plain, key))
         is_inside = all(0 <= i < n for i, n in zip(indices, self.shape, strict=True))
         return indices if is_inside else None
 
-    def __getitem__(self, key):
+    def __getitem__(self, key: Any) -> Any:
         if type(key) is slice:
             start = 0 if key.start is None else plain(key.start)
             stop = len(self.data) if key.stop is None else plain(key.stop)
             part = self.data[start:stop] if start >= 0 else self.data[:0]
-            return Array(part, self.type)
-        if (at := self._locate(key)) is None:
+            return Array(part, self.type, lambda i, is_write: self.record(start + i, is_write))
+        if (at := self.locate(key)) is None:
             return self.type(0)
+        self.record(at, False)
         if self.has_vectors:
             return self.type(*self.data[at].tolist())
         return self.type(self.data.item(at))
 
-    def with_item(self, key, value):
+    def with_item(self, key: Any, value: Any) -> Array:
         """Store in place."""
-        if (at := self._locate(key)) is not None:
+        if (at := self.locate(key)) is not None:
+            self.record(at, True)
             value = self.type(value)
             self.data[at] = list(map(plain, value)) if self.has_vectors else plain(value)
         return self
 
 
 class Atomics(Array):
-    def __getitem__(self, key):
-        return _Item(self, key)
+    def __getitem__(self, key: Any) -> _AtomicItem:
+        return _AtomicItem(self, key)
 
 
-class _Item:
-    def __init__(self, array, key):
+class _AtomicItem:
+    """Its operations are recorded as reads, since they race with a plain store and nothing else."""
+
+    def __init__(self, array: Atomics, key: Any) -> None:
         self.array, self.key = array, key
 
-    def load(self):
+    def load(self) -> Any:
         return Array.__getitem__(self.array, self.key)
 
-    def update(self, combine, value):
+    def update(self, combine: Operator, value: Any) -> Any:
         old = self.load()
-        self.array.with_item(self.key, combine(old, old.type(value)))
+        if (at := self.array.locate(self.key)) is not None:
+            self.array.data[at] = plain(combine(old, old.type(value)))
         return old
 
-    def compare_exchange(self, expected, value):
+    def compare_exchange(self, expected: Any, value: Any) -> Any:
         return self.update(lambda old, new: new if old == expected else old, value)
 
     store = swap = functools.partialmethod(update, lambda old, new: new)

@@ -1,15 +1,16 @@
 """Writes random kernels that end, have no races, and so have exactly one right result."""
 
+from __future__ import annotations
+
 import math
 from random import Random
-from typing import NamedTuple
 
-from tests.support import reference
-from tests.support.launch_check import Memory
-from tests.support.random_arguments import MOODS, Buffer, arguments
-from tests.support.random_collectives import Collectives
-from tests.support.random_control import Control
-from tests.support.random_expressions import (
+from cubecl.testing._programs.arguments import MOODS, Buffer, Triple, arguments
+from cubecl.testing._programs.collectives import Collectives
+from cubecl.testing._programs.control import Control
+from cubecl.testing._programs.program import Launch, Program
+from cubecl.testing._programs.races import Unsuitable
+from cubecl.testing._programs.vocabulary import (
     ITEMS,
     LANES,
     NUMBERS,
@@ -20,7 +21,6 @@ from tests.support.random_expressions import (
     Helper,
     Name,
 )
-from tests.support.reference_values import ISIZE
 
 _CUBE_DIMS = [(x, 1, 1) for x in (1, 3, 8, 16, 31, 32, 32, 33, 40, 48, 64, 64, 64, 70, 96, 128)] * 2
 _CUBE_DIMS += [(8, 8, 1), (16, 4, 1), (4, 4, 4), (2, 32, 1), (8, 3, 2), (32, 2, 1), (16, 3, 1)] * 2
@@ -32,67 +32,50 @@ _CUBE_COUNTS += [(1, 2, 1), (2, 2, 1), (1, 3, 1), (1, 1, 2), (2, 1, 2)]
 _MOST_UNITS = 260
 
 
-class Program(NamedTuple):
-    seed: int
-    source: str
-    cube_count: tuple[int, int, int]
-    cube_dim: tuple[int, int, int]
-    index_bits: int
-    checked: bool
-    buffers: list[Buffer]
-    is_sanitized: bool = False
-
-    def launches(self):
-        """Arguments of each mood on which the program ends soon, what it leaves in them, and
-        whether an `isize` overflows on the way."""
-        found, shape = [], (self.cube_count, self.cube_dim)
-        for mood in MOODS:
-            before = arguments(self.buffers, *shape, mood, [self.seed, mood])
-            after = {
-                name: value._replace(items=value.items.copy())
-                for name, value in before.items()
-                if isinstance(value, Memory)
-            }
-            values = [after[name].view() if name in after else before[name] for name in before]
-            isize = ISIZE[self.index_bits]
-            isize.overflows = 0
-            try:
-                reference.run(self.source, *shape, values, self.index_bits)
-                if self.is_sanitized and isize.overflows:
-                    continue
-            except reference.Unsuitable:
-                if not found:
-                    break
-            else:
-                expected = {name: memory.items for name, memory in after.items()}
-                found.append((before, expected, bool(isize.overflows)))
-        return found
-
-
-def generate(seed, is_sanitized=False):
-    """The program of a seed, and its launches.
-
-    For the sanitizer, every index has a guard, and launches that overflow an `isize` are left out.
-    """
+def generate(
+    seed: int, *, is_sanitized: bool = False, is_portable: bool = False
+) -> tuple[Program, list[Launch]]:
+    """The program of a seed, and from one to three launches of it. `Program` has the options."""
     random = Random(seed)
     while True:
         cube_dim = random.choice(_CUBE_DIMS)
         counts = [c for c in _CUBE_COUNTS if math.prod(c + cube_dim) <= _MOST_UNITS]
-        checked = not is_sanitized and random.random() < 0.95
-        program = _Writer(random, checked, random.choice(counts), cube_dim).program(seed)
-        program = program._replace(is_sanitized=is_sanitized)
-        if launches := program.launches():
+        checked = is_portable or (not is_sanitized and random.random() < 0.95)
+        cube_count = random.choice(counts)
+        writer = _Writer(random, cube_count, cube_dim, checked, is_portable)
+        source, bits = writer.program()
+        program = Program(source, cube_count, cube_dim, bits, checked, is_sanitized, is_portable)
+        if launches := _launches(program, writer.buffers, seed):
             return program, launches
 
 
+def _launches(program: Program, buffers: list[Buffer], seed: int) -> list[Launch]:
+    """One for each mood that suits the program, and none if it loops for long in the first."""
+    launches: list[Launch] = []
+    for mood in MOODS:
+        values = arguments(buffers, program.cube_count, program.cube_dim, mood, [seed, mood])
+        try:
+            launch = program.evaluate(values)
+        except Unsuitable:
+            if not launches:
+                break
+        else:
+            if program.allows(launch):
+                launches.append(launch)
+    return launches
+
+
 class _Writer(Control, Collectives):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
+    def __init__(
+        self, random: Random, cube_count: Triple, cube_dim: Triple, checked: bool, is_portable: bool
+    ) -> None:
+        super().__init__(random, cube_count, cube_dim, checked, is_portable)
+        # How many more statements the current function gets.
         self.budget = 0
         # A program is small, so it has much of a few features and none of the others.
         self.planes, self.contention, self.sharing = (self.pick([0, 0, 1, 3]) for _ in range(3))
 
-    def declare_inputs(self):
+    def declare_inputs(self) -> None:
         self.buffers.append(Buffer("a", "i32", reach=4))
         self.inputs.append(Name("a", "i32", UNIFORM, "input"))
         for ty in self.random.sample(ITEMS, 2):
@@ -104,7 +87,8 @@ class _Writer(Control, Collectives):
             self.inputs.append(self.parameter("t", "tensor", self.pick(ITEMS), axes=self.axes()))
         self.inputs += SCALARS
 
-    def program(self, seed):
+    def program(self) -> tuple[str, int]:
+        """The text of a module, whose last function is `kernel`, and its address type's bits."""
         self.declare_inputs()
         text = ["from cubecl import *"]
         for number in range(self.pick([0] * 7 + [1, 1, 2])):
@@ -126,21 +110,21 @@ class _Writer(Control, Collectives):
         bits = self.pick([32, 32, 32, 64])
         text += ["", "", f"@cube(address_type=AddressType.U{bits})"]
         text += [f"def kernel({', '.join(parameters)}):", *body, ""]
-        shape = self.cube_count, self.cube_dim
-        return Program(seed, "\n".join(text), *shape, bits, self.checked, self.buffers)
+        return "\n".join(text), bits
 
-    def function(self, parameters, budget):
+    def function(self, parameters: list[Name], budget: int) -> list[str]:
+        """The lines of a body."""
         self.lines, self.names, self.budget = [], self.inputs + parameters, budget
         self.level = VARYING if self.helper and self.helper.scope != "cube" else UNIFORM
         if self.hashes:
             self.line("h = i64(1)")
         # Every unit has a part in filling a shared array.
-        if self.level == UNIFORM and not (self.helper and self.returns_early):
+        if self.has_barriers() and not (self.helper and self.returns_early):
             for _ in range(self.pick([1, 1, 2]) * bool(self.sharing)):
                 self.declare_shared()
-        if not self.helper and self.planes and self.chance(0.3):
+        if not self.helper and self.planes and self.has_planes() and self.chance(0.3):
             self.declare_mailbox()
-        if not self.helper and self.contention and self.chance(0.3):
+        if not self.helper and self.contention and self.has_barriers() and self.chance(0.3):
             self.declare_shared_atomics()
         if self.chance(0.15):
             self.declare_array()
@@ -153,16 +137,16 @@ class _Writer(Control, Collectives):
         self.leave()
         return self.lines
 
-    def statement(self):
+    def statement(self) -> None:
         self.budget -= 1
         nests = self.budget >= 0 and self.indent < 5
-        is_uniform, in_kernel = self.level == UNIFORM, not self.helper
-        may_return = is_uniform or not self.returns_together()
+        may_sync, in_kernel = self.has_barriers(), not self.helper
+        may_return = self.level == UNIFORM or not self.returns_together()
 
-        def has(kind):
+        def has(kind: str) -> bool:
             return bool(self.visible(VARYING, kind))
 
-        def observe():
+        def observe() -> None:
             like = Name("", self.pick(NUMBERS), VARYING)
             self.observe(self.value(like, VARYING), like)
 
@@ -180,21 +164,21 @@ class _Writer(Control, Collectives):
             (6 * (nests and self.loops < 2), self.loop),
             (5 * (self.loop_level is not None), self.jump),
             ((1 if in_kernel else 3) * may_return, self.early_return),
-            ((0.5 + has("local")) * is_uniform, lambda: self.line("sync_cube()")),
-            (3 * self.sharing * (is_uniform and has("shared")), self.store_shared),
+            ((0.5 + has("local")) * may_sync, lambda: self.line("sync_cube()")),
+            (3 * self.sharing * (may_sync and has("shared")), self.store_shared),
             (5 * self.planes * self.has_planes(), self.plane_operation),
             (8 * (self.level <= PER_PLANE and has("mailbox")), self.exchange_in_plane),
             (3 * self.contention * in_kernel, self.atomic),
-            (8 * (is_uniform and has("atomics")), self.accumulate_in_cube),
-            (4 * bool(self.callable()), self.call_helper),
+            (8 * (may_sync and has("atomics")), self.accumulate_in_cube),
+            (4 * bool(self.callable_helpers()), self.call_helper),
         )
 
-    def callable(self):
-        scopes = ["pure"] + ["plane"] * self.has_planes() + ["cube"] * (self.level == UNIFORM)
+    def callable_helpers(self) -> list[Helper]:
+        scopes = ["pure"] + ["plane"] * self.has_planes() + ["cube"] * self.has_barriers()
         return [helper for helper in self.helpers if helper.scope in scopes]
 
-    def call_helper(self, helper=None):
-        helper = helper or self.pick(self.callable())
+    def call_helper(self, helper: Helper | None = None) -> None:
+        helper = helper or self.pick(self.callable_helpers())
         results = [Name(self.fresh("v"), ty, VARYING) for ty in ("i64", helper.result)]
         call = self.call(helper, self.some_level(), 1)
         self.line(f"{results[0].text}, {results[1].text} = {call}")

@@ -3,12 +3,18 @@
 Each store has an array of its own, in which no two units have the same index.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from random import Random
+from typing import Any
 
-from tests.support.random_arguments import Buffer
-from tests.support.random_expressions import (
+from cubecl.testing._programs.arguments import Buffer, Triple
+from cubecl.testing._programs.expressions import Expressions
+from cubecl.testing._programs.vocabulary import (
     DIVISORS,
     ITEMS,
     LANES,
@@ -17,7 +23,7 @@ from tests.support.random_expressions import (
     PER_PLANE,
     UNIFORM,
     VARYING,
-    Expressions,
+    Helper,
     Name,
 )
 
@@ -27,29 +33,39 @@ ALL_UNITS = "CUBE_DIM * CUBE_COUNT"
 class Statements(Expressions):
     """Control flow has a level, as values do. A subclass chooses each `statement`."""
 
-    def __init__(self, random, checked, cube_count, cube_dim):
+    def __init__(
+        self, random: Random, cube_count: Triple, cube_dim: Triple, checked: bool, is_portable: bool
+    ) -> None:
         super().__init__(random, checked)
         self.cube_count, self.cube_dim, self.units = cube_count, cube_dim, math.prod(cube_dim)
-        self.lines, self.indent, self.buffers = [], 1, []
+        self.lines: list[str] = []
+        self.indent = 1
+        self.buffers: list[Buffer] = []
+        self.is_portable = is_portable
         self.serial = itertools.count()
         # Whether some units of a cube may return while others go on.
         self.returns_early = self.chance(0.4)
         # Results are folded into the local `h`, or else each is stored at once.
         self.hashes = True
-        self.helper = None
-        self.level, self.loop_level, self.loops = UNIFORM, None, 0
+        # The function that is being written, unless that is the kernel.
+        self.helper: Helper | None = None
+        # The level of the current block, and that of the loop which a `break` would leave.
+        self.level = UNIFORM
+        self.loop_level: int | None = None
+        self.loops = 0
 
-    def statement(self):
+    def statement(self) -> None:
         raise NotImplementedError
 
-    def fresh(self, prefix):
+    def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self.serial)}"
 
-    def line(self, text):
+    def line(self, text: str) -> None:
         self.lines.append("    " * self.indent + text)
 
     @contextmanager
-    def block(self, header, level, *names):
+    def block(self, header: str, level: int, *names: Name) -> Iterator[None]:
+        """Indent what is written inside, under `header`. The names that it defines end with it."""
         self.line(header)
         outer = self.names, self.level
         self.names, self.level = [*self.names, *names], max(level, self.level)
@@ -58,23 +74,32 @@ class Statements(Expressions):
         self.indent -= 1
         self.names, self.level = outer
 
-    def statements(self):
+    def statements(self) -> None:
+        """A few statements, whose variables all reach the results."""
         known = len(self.names)
         for _ in range(self.pick([1, 1, 2, 3])):
             self.statement()
         self.observe_recent(known)
 
-    def some_level(self):
+    def some_level(self) -> int:
         return max(self.level, self.pick([UNIFORM, UNIFORM, PER_PLANE, VARYING, VARYING]))
 
-    def returns_together(self):
+    def returns_together(self) -> bool:
         """Whether a `return` in the current function must be taken by all units or by none."""
         return self.helper.scope == "cube" if self.helper else not self.returns_early
 
-    def has_planes(self):
+    def has_planes(self) -> bool:
+        """Whether a plane operation may stand here."""
+        all_lanes_come = self.units % 32 == 0 and self.level <= PER_PLANE and not self.returns_early
+        if self.is_portable and not all_lanes_come:
+            return False
         return not self.helper or self.helper.scope != "pure"
 
-    def observe(self, value, like=None):
+    def has_barriers(self) -> bool:
+        """Whether `sync_cube` may stand here. We count a unit that has returned as arrived."""
+        return self.level == UNIFORM and not (self.is_portable and self.returns_early)
+
+    def observe(self, value: str, like: Name | None = None) -> None:
         """Let the results depend on a value, whose type is that of `like` or an integer."""
         if like and like.lanes and not self.hashes:
             self.store_at(self.output(like.type, lanes=like.lanes), ["ABSOLUTE_POS"], value)
@@ -89,32 +114,34 @@ class Statements(Expressions):
             value = value if ty == "bool_" else f"{ty}({value})"
             self.store_at(self.output(ty), ["ABSOLUTE_POS"], value)
 
-    def observe_recent(self, known):
+    def observe_recent(self, known: int) -> None:
+        """Let the results depend on all names but the first `known`."""
         for name in self.names[known:]:
             if name.kind in ("number", "flag", "vector"):
                 self.observe(name.text, name)
             elif name.kind in ("local", "slice", "shared"):
                 self.observe(self.read(name, VARYING), name)
 
-    def write(self, item, guard, rest):
+    def write(self, item: str, guard: str | None, rest: str) -> None:
         self.line(f"if {guard}: {item}{rest}" if guard else f"{item}{rest}")
 
-    def parameter(self, prefix, kind, ty, **options):
+    def parameter(self, prefix: str, kind: str, ty: str, **options: Any) -> Name:
+        """Add an array to the kernel's parameters. The options are fields of `Buffer`."""
         buffer = Buffer(self.fresh(prefix), ty, **options)
         self.buffers.append(buffer)
         shape = tuple(f"{buffer.name}.shape[{axis}]" for axis in range(len(buffer.axes)))
         return Name(buffer.name, ty, UNIFORM, kind, shape, buffer.axes, buffer.lanes)
 
-    def output(self, ty, **options):
+    def output(self, ty: str, **options: Any) -> Name:
         return self.parameter("out", "output", ty, is_written=True, **options)
 
-    def item_type(self):
+    def item_type(self) -> tuple[str, int]:
         """The type of an array's items, and their lanes."""
         lanes = self.lanes * self.chance(0.5)
         return self.pick(LANES if lanes else ITEMS), lanes
 
-    def axes(self):
-        """Indices that tell all units apart, in any order."""
+    def axes(self) -> tuple[str, ...]:
+        """Indices of a tensor that give each unit an item of its own, in any order."""
         _, y, z = (count * dim for count, dim in zip(self.cube_count, self.cube_dim, strict=True))
         by = self.pick(["d", "d", self.pick(DIVISORS)])
         axes = self.one_of(
@@ -126,8 +153,8 @@ class Statements(Expressions):
         )
         return tuple(self.random.sample(axes, len(axes)) if self.chance(0.6) else axes)
 
-    def own_index(self, of="ABSOLUTE_POS"):
-        """An index that differs wherever the position `of` does."""
+    def own_index(self, of: str = "ABSOLUTE_POS") -> str:
+        """An index that differs wherever the position `of` does, so that stores do not race."""
         count = self.units * (math.prod(self.cube_count) if of == "ABSOLUTE_POS" else 1)
         by = self.pick(DIVISORS)
         permuted = [
@@ -139,23 +166,23 @@ class Statements(Expressions):
         ]
         return self.pick([of, self.linear(VARYING, of=of), self.pick(permuted)])
 
-    def store_at(self, array, indices, value=None):
+    def store_at(self, array: Name, indices: Sequence[str], value: str | None = None) -> None:
         item, guard = self.guarded(array, indices)
         if value is None and array.lanes and self.chance(0.3):
             item, value = f"{item}[{self.lane(VARYING)}]", self.number(array.type, VARYING, 1)
         symbol = "=" if array.type == "bool_" else self.pick(["=", "+="])
         self.write(item, guard, f" {symbol} {value or self.value(array, VARYING)}")
 
-    def store(self):
+    def store(self) -> None:
         ty, lanes = self.item_type()
         self.store_at(self.output(ty, lanes=lanes, reach=self.pick([1, 3])), [self.own_index()])
 
-    def store_tensor(self):
+    def store_tensor(self) -> None:
         array = self.output(self.pick(ITEMS), axes=self.axes())
         self.store_at(array, array.axes)
 
-    def interleave(self):
-        """Loads or stores of all or some of the fields of a record."""
+    def interleave(self) -> None:
+        """Loads or stores of the fields of a record, as in `x[3 * i]` and `x[3 * i + 2]`."""
         size = self.pick([2, 2, 3, 4, 4, 8])
         fields = self.random.sample(range(size), self.pick([size, self.random.randint(1, size)]))
         fields = sorted(fields) if self.chance(0.7) else fields
@@ -174,13 +201,13 @@ class Statements(Expressions):
             total = f"{ty}({item}) - ({total})"
         self.define(ty, VARYING, total)
 
-    def define(self, ty, level, value, kind="number"):
+    def define(self, ty: str, level: int, value: str, kind: str = "number") -> Name:
         name = Name(self.fresh("v"), ty, max(level, self.level), kind)
         self.line(f"{name.text} = {value}")
         self.names.append(name._replace(lanes=self.lanes * (kind == "vector")))
         return self.names[-1]
 
-    def declare(self):
+    def declare(self) -> None:
         level, ty = self.some_level(), self.pick(NUMBERS)
         if self.chance(0.3):
             line = self.linear(level, ty="isize") if self.chance(0.5) else self.bent(level)
@@ -196,7 +223,7 @@ class Statements(Expressions):
             header = self.pick([f"if {test}:", f"for {self.fresh('k')} in range(m):"])
             self.line(f"{header} {name.text} {self.pick(['=', '+='])} {value}")
 
-    def assign(self):
+    def assign(self) -> None:
         names = self.visible(VARYING, "number", "slice", "flag", "vector")
         names = [name for name in names if name.level >= self.level]
         if not names:
@@ -222,11 +249,11 @@ class Statements(Expressions):
             value = self.number(self.pick([ty, *NARROWER[ty]]), level, 1)
             self.line(f"{text} {self.pick(['+=', '-='])} {value}")
 
-    def declare_vector(self):
+    def declare_vector(self) -> None:
         level, ty = self.some_level(), self.pick(LANES)
         self.define(ty, level, self.vector(ty, level), "vector")
 
-    def assign_vector(self, name):
+    def assign_vector(self, name: Name) -> None:
         symbol = self.pick(["=", "+="])
         if self.chance(0.5):
             value = self.number(name.type, name.level, 1)
@@ -234,7 +261,7 @@ class Statements(Expressions):
         else:
             self.line(f"{name.text} {symbol} {self.vector(name.type, name.level)}")
 
-    def declare_array(self):
+    def declare_array(self) -> None:
         text, kind = self.fresh("x"), self.pick(["local", "local", "local", "slice", "input"])
         if kind == "slice":
             level = self.some_level()
@@ -257,9 +284,9 @@ class Statements(Expressions):
         if kind == "local":
             self.store_local(name)
 
-    def store_local(self, array=None):
+    def store_local(self, array: Name | None = None) -> None:
         array = array or self.pick(self.visible(VARYING, "local"))
-        if len(array.shape) > 1 or array.shape[0] > 7 or self.chance(0.7):
+        if len(array.shape) > 1 or int(array.shape[0]) > 7 or self.chance(0.7):
             self.store_at(array, self.indices(array, self.pick([UNIFORM, VARYING]), 1))
             return
         counter = Name(self.fresh("k"), "i32", self.level, "fixed")

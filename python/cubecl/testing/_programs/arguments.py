@@ -1,15 +1,37 @@
 """The arguments of a random kernel. Each launch has one of three moods."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tests.support.launch_check import Memory
-from tests.support.reference_values import DTYPES
+from cubecl.testing._programs.reference_values import DTYPES
 
-# Arrays have room to spare; or end at or just before the last unit; or have any length.
+Triple = tuple[int, int, int]
+
+# The moods: arrays have room to spare; or end at or just before the last unit; or have any length.
 ROOMY, TIGHT, WILD = MOODS = range(3)
+
+
+class Memory(NamedTuple):
+    """All the items that an array spans, gaps included. Strides count items."""
+
+    items: NDArray[Any]
+    shape: list[int]
+    strides: list[int]
+
+    def view(self) -> NDArray[Any]:
+        strides = [stride * self.items.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, self.items.dtype, self.items, 0, strides)
+
+    def cut(self, axis: int, extent: int) -> Memory:
+        """The start of the array, along one axis."""
+        shape = [*self.shape[:axis], extent, *self.shape[axis + 1 :]]
+        return Memory(self.items[: _span(shape, self.strides)], shape, self.strides)
 
 
 class Buffer(NamedTuple):
@@ -24,33 +46,35 @@ class Buffer(NamedTuple):
     reach: int = 1
     length: int = 0
     # A tensor's extents are about what these indices need.
-    axes: tuple = ()
+    axes: tuple[str, ...] = ()
     is_zeroed: bool = False
 
     @property
-    def annotation(self):
+    def annotation(self) -> str:
         item = f"Vector[{self.type}, {self.lanes}]" if self.lanes else self.type
         item = f"Atomic[{item}]" if self.is_atomic else item
         return f"{'Tensor' if self.axes else 'Array'}[{item}]"
 
 
-def arguments(buffers, cube_count, cube_dim, mood, seed):
+def arguments(
+    buffers: Sequence[Buffer], cube_count: Triple, cube_dim: Triple, mood: int, seed: Sequence[int]
+) -> dict[str, Memory | int]:
     """A number or a `Memory` for each parameter, by name."""
     rng = np.random.default_rng(seed)
     grid = [count * dim for count, dim in zip(cube_count, cube_dim, strict=True)]
     units = math.prod(grid)
 
-    def pick(*choices):
-        return choices[rng.integers(len(choices))]
+    def pick(*choices: int) -> int:
+        return choices[below(len(choices))]
 
-    def below(end):
+    def below(end: int) -> int:
         return int(rng.integers(end))
 
-    def near(*ends):
+    def near(*ends: int) -> int:
         end = pick(*ends)
         return end - int(math.copysign(below(50), end))
 
-    def extent(needed, spare):
+    def extent(needed: int, spare: int) -> int:
         if mood == ROOMY:
             return needed + spare
         if mood == TIGHT:
@@ -69,14 +93,15 @@ def arguments(buffers, cube_count, cube_dim, mood, seed):
     counts |= {"ABSOLUTE_POS": units, "UNIT_POS": math.prod(cube_dim)}
     counts["CUBE_POS"] = math.prod(cube_count)
 
-    def needed(index):
+    def needed(index: str) -> int:
+        """How many values an index such as `UNIT_POS` or `ABSOLUTE_POS // d` takes."""
         position, *division = index.split()
         if not division:
             return counts[position]
         by = scalars.get(division[1]) or int(division[1])
         return by if division[0] == "%" else -(-counts[position] // by)
 
-    def memory(buffer):
+    def memory(buffer: Buffer) -> Memory:
         if buffer.axes:
             shape = [extent(needed(index), pick(0, 1, 2)) for index in buffer.axes]
             strides = _strides(rng, shape, may_repeat=not buffer.is_written)
@@ -84,13 +109,16 @@ def arguments(buffers, cube_count, cube_dim, mood, seed):
             reach = buffer.reach if mood == ROOMY or buffer.is_written else pick(1, buffer.reach)
             length = buffer.length or extent(reach * units, 40 + below(9))
             shape, strides = [length * (buffer.lanes or 1)], [1]
-        span = all(shape) * (1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)))
-        return Memory(_items(rng, buffer, span, mood), shape, strides)
+        return Memory(_items(rng, buffer, _span(shape, strides), mood), shape, strides)
 
-    return {buffer.name: memory(buffer) for buffer in buffers} | scalars
+    return {**{buffer.name: memory(buffer) for buffer in buffers}, **scalars}
 
 
-def _strides(rng, shape, may_repeat):
+def _span(shape: list[int], strides: list[int]) -> int:
+    return all(shape) * (1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)))
+
+
+def _strides(rng: np.random.Generator, shape: list[int], may_repeat: bool) -> list[int]:
     """Rows first or in another order, with gaps between rows or between items, or broadcast."""
     order = range(len(shape))[::-1] if rng.random() < 0.6 else rng.permutation(len(shape))
     strides, stride = [0] * len(shape), int(rng.choice([1, 1, 1, 1, 2, 3]))
@@ -101,7 +129,8 @@ def _strides(rng, shape, may_repeat):
     return strides
 
 
-def _items(rng, buffer, count, mood):
+def _items(rng: np.random.Generator, buffer: Buffer, count: int, mood: int) -> NDArray[Any]:
+    """Mostly small numbers. The wilder the mood, the more are a type's limits, NaN and the like."""
     dtype = DTYPES[buffer.type]
     if buffer.is_zeroed:
         return np.zeros(count, dtype)
