@@ -20,7 +20,6 @@ def test_the_device_tests_that_need_no_other_library_pass():
     # Each of upstream's kernels costs a compile, so two stand for them all.
     chosen = [
         "--ignore=tests/gpu/test_libraries.py",
-        "--deselect=tests/gpu/test_declarations.py::test_a_bodys_copy",  # It models no copies.
         "-k",
         "not upstream or strided or (mixed and u32)",
     ]

@@ -1,6 +1,5 @@
-// Runs one plane of a GPU kernel on the host. Each lane that takes part is a thread, and
-// all of them must make the same calls. AMD's matrix instructions follow its published
-// layouts, and NVIDIA's, which has published none, a scrambled one.
+// Runs one plane of a HIP or Metal kernel on the host. Each lane that takes part is a thread, and
+// all of them must make the same calls. AMD's matrix instructions follow its published layouts.
 #include <atomic>
 #include <barrier>
 #include <bit>
@@ -69,10 +68,9 @@ template <class T, class Update> T update(T* at, Update next) {
 
 typedef unsigned char uchar;
 
-#if defined(__HIPCC_RTC__) || defined(__CUDACC_RTC__)
+#ifdef __HIPCC_RTC__
 #define __host__
 #define __forceinline__ inline
-#define __grid_constant__
 #define __global__
 #define __device__
 #define __shared__ static
@@ -122,53 +120,6 @@ template <class F, class T> T __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(F a, F 
 #define __has_builtin(name) 1
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, ...) (__builtin_trap(), c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c) (__builtin_trap(), c)
-
-namespace nvcuda::wmma {
-
-struct matrix_a; struct matrix_b; struct accumulator; struct row_major; struct col_major;
-enum layout_t { mem_row_major, mem_col_major };
-
-template <class Use, int M, int N, int K, class T, class Order> struct fragment {
-    static const int rows = std::is_same_v<Use, matrix_b> ? K : M;
-    static const int columns = std::is_same_v<Use, matrix_a> ? K : N;
-    static const int num_elements = rows * columns / 32;
-    static const layout_t own = std::is_same_v<Order, col_major> ? mem_col_major : mem_row_major;
-    T x[num_elements];
-
-    static int element(int lane, int slot) { return (lane * num_elements + slot) * 37 % (rows * columns); }
-    template <class P> static P& at(P* first, unsigned stride, layout_t layout, int slot) {
-        if (uintptr_t(first) % 32 || stride * sizeof(T) % 16) __builtin_trap();
-        int row = element(mock::lane, slot) / columns, column = element(mock::lane, slot) % columns;
-        return first[layout == mem_row_major ? row * stride + column : column * stride + row];
-    }
-    std::vector<double> whole() const {
-        return mock::exchange(*this, [](fragment* all) {
-            std::vector<double> matrix(rows * columns);
-            for (int i = 0; i < rows * columns; ++i) {
-                matrix[element(i % 32, i / 32)] = all[i % 32].x[i / 32];
-            }
-            return matrix;
-        });
-    }
-};
-
-#define SLOTS for (int slot = 0; slot < F::num_elements; ++slot)
-template <class F> void fill_fragment(F& f, auto value) { SLOTS f.x[slot] = value; }
-template <class F> void load_matrix_sync(F& f, auto* from, unsigned stride, layout_t layout = F::own) {
-    SLOTS f.x[slot] = F::at(from, stride, layout, slot);
-}
-template <class F> void store_matrix_sync(auto* to, const F& f, unsigned stride, layout_t layout) {
-    SLOTS F::at(to, stride, layout, slot) = f.x[slot];
-}
-template <class F> void mma_sync(F& d, const auto& a, const auto& b, F c) {
-    std::vector<double> left = a.whole(), right = b.whole();
-    SLOTS for (int k = 0, at = F::element(mock::lane, slot); k < a.columns; ++k) {
-        c.x[slot] += left[at / F::columns * a.columns + k] * right[k * F::columns + at % F::columns];
-    }
-    d = c;
-}
-
-}  // namespace nvcuda::wmma
 
 #else
 #define device

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cubecl import Array
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Reduction, Scan
 from cubecl._compiler.ir.builder import TRUE, const
 from cubecl.abi import InfoBuilder
+from cubecl.cuda import RawKernel
 from cubecl.types import f16, f32, i8, i32, i64, u64
 from tests.support.cuda_driver import load_library
 from tests.support.programs import ProgramBuilder, matrix_product
@@ -20,16 +22,19 @@ DEVICES = {
     "gfx90a": ("hip", 64, ["-D__HIPCC_RTC__", "-D__gfx90a__"]),
     "gfx1100": ("hip", 32, ["-D__HIPCC_RTC__", "-D__GFX11__"]),
     "metal": ("metal", 32, []),
-    "sm_80": ("cuda", 32, ["-D__CUDACC_RTC__"]),
+    "sm_80": ("cuda", 32, []),
 }
 DTYPES = {f16: np.float16, f32: np.float32, i8: np.int8, i32: np.int32, i64: np.int64}
 
 
 def compiled(b, device):
     """A function of the mask of lanes that run, and of the arrays."""
-    _, size, flags = DEVICES[device]
+    dialect, size, flags = DEVICES[device]
+    if dialect == "cuda":
+        kernel = RawKernel(str(b.source()), "k", [Array[it.scalar] for it in b.program.buffers])
+        return lambda mask, *arrays: kernel.launch(1, mask.bit_length(), *arrays)
     text = re.sub(r"#include.*|\[\[(kernel|buffer\(\d+\))\]\]", "", str(b.source()))
-    text = re.sub(r"\[\[(\w+)\]\]", r"= \1_value", text).replace("info_st info", "info_st& info")
+    text = re.sub(r"\[\[(\w+)\]\]", r"= \1_value", text)
     arguments = ", ".join(f"mock::Argument{{at[{n}]}}" for n in range(len(b.program.buffers) + 1))
     entry = 'extern "C" void run(uint64_t mask, void** at) '
     entry += f"{{ mock::run(mask, [=] {{ k({arguments}); }}); }}"
@@ -139,13 +144,6 @@ def test_matrices_multiply(device, units, factor, total, mnk, layouts, kind):
         check_product(device, units, factor, total, mnk, layouts, kind, stride)
 
 
-def aligned(array):
-    room = np.empty(array.nbytes + 32, np.uint8)
-    copy = room[-room.ctypes.data % 32 :][: array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
 def check_product(device, units, factor, total, mnk, layouts, kind, stride):
     b = ProgramBuilder(DEVICES[device][0], (units, 1, 1))
     orders = [{"r": "row_major", "c": "col_major"}[layout] for layout in layouts]
@@ -153,8 +151,7 @@ def check_product(device, units, factor, total, mnk, layouts, kind, stride):
     assert f"cubecl::{kind}Fragment<" in str(b.source())
     rng = np.random.default_rng(0)
     arrays = [
-        aligned(rng.integers(-4, 5, (2, 32, stride)).astype(DTYPES[ty]))
-        for ty in (factor, factor, total)
+        rng.integers(-4, 5, (2, 32, stride)).astype(DTYPES[ty]) for ty in (factor, factor, total)
     ]
     expected = arrays[2].copy()
     left, right, out = (
