@@ -12,18 +12,20 @@ from cubecl._backends.cpu import CPU
 from cubecl._backends.cuda import CUDA
 from cubecl._backends.hip import HIP
 from cubecl._backends.metal import METAL
+from cubecl._backends.rust import RUST
 from cubecl.types._base import check_choice
 
 Dialect = Literal["cuda", "hip", "metal", "cpu"]
-DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
+DIALECTS: tuple[Dialect, ...] = get_args(Dialect)  # Those of C++.
+ALL_DIALECTS = (*DIALECTS, "rust")
 RUNNABLE: tuple[Runnable, ...] = (CPU, CUDA)
 
-_BY_DIALECT = {backend.dialect: backend for backend in (CPU, CUDA, HIP, METAL)}
+_BY_DIALECT = {backend.dialect: backend for backend in (CPU, CUDA, HIP, METAL, RUST)}
 
 
 def backend_of(dialect: str) -> Backend:
     """Raises a `ValueError` that lists the dialects, unless this is one."""
-    check_choice("dialect", dialect, DIALECTS)
+    check_choice("dialect", dialect, ALL_DIALECTS)
     return _BY_DIALECT[dialect]
 
 

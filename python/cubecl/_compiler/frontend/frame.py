@@ -74,7 +74,7 @@ class Frame:
         self._called_at = b.location if caller else None
         self._cells = closure_cells(function)
 
-    def locate(self, node: ast.stmt | ast.expr) -> Location:
+    def locate(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
         return self.source.locate(node, self._called_at)
 
     def peek(self, name: str) -> tuple[()] | tuple[Any]:

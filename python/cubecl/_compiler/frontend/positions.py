@@ -1,10 +1,12 @@
 """The position built-ins, in terms of the few that a dialect provides."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Family
+from cubecl._compiler.ir.builder import Builder
 from cubecl._compiler.ir.nodes import Node
 
 _PRIMITIVES: dict[str, Family] = {
@@ -16,12 +18,14 @@ _PRIMITIVES: dict[str, Family] = {
 
 def position(b: Context, name: str) -> Node:
     """The value of a built-in such as `ABSOLUTE_POS_X`."""
-    return b.invariant(name, name.lower(), lambda: _compute(b, name))
+    return b.invariant(name, name.lower(), lambda: formula(b, name, partial(position, b)))
 
 
-def _compute(b: Context, name: str) -> Node:
+def formula(b: Builder, name: str, other: Callable[[str], Node]) -> Node:
+    """Compute a built-in. `other` gives the value of any other, by name."""
+
     def along_axes(family: str) -> list[Node]:
-        return [position(b, f"{family}_{axis}") for axis in "XYZ"]
+        return [other(f"{family}_{axis}") for axis in "XYZ"]
 
     def flat(family: str, extents: list[Node]) -> Node:
         x, y, z = along_axes(family)
@@ -41,10 +45,10 @@ def _compute(b: Context, name: str) -> Node:
             return b.builtin("plane_dim")
         case "PLANE_POS" | "UNIT_POS_PLANE":
             op = ops.FLOOR_DIV if name == "PLANE_POS" else ops.FLOOR_MOD
-            return b.apply(op, position(b, "UNIT_POS"), position(b, "PLANE_DIM"))
+            return b.apply(op, other("UNIT_POS"), other("PLANE_DIM"))
     if family == "CUBE_DIM":
         return b.index(b.target.cube_dim["XYZ".index(axis)])
     if family == "ABSOLUTE_POS":
-        cube, dim, unit = (position(b, f"{f}_{axis}") for f in ("CUBE_POS", "CUBE_DIM", "UNIT_POS"))
+        cube, dim, unit = (other(f"{f}_{axis}") for f in ("CUBE_POS", "CUBE_DIM", "UNIT_POS"))
         return b.add(b.mul(cube, dim), unit)
     return b.builtin(_PRIMITIVES[family], "XYZ".index(axis))

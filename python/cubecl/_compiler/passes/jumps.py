@@ -44,11 +44,16 @@ def remove_scopes(program: Program) -> None:
     program.body = flatten(program.body)
 
 
-def remove_returns_and_continues(program: Program) -> None:
-    """Leave `break` as the only jump."""
+def remove_continues(program: Program) -> None:
+    """Put what follows a `continue` in a branch."""
     for loop in [node for node in walk(program.body) if node.op in ops.LOOPS]:
         (body,) = loop.blocks
         loop.blocks = (without(program.target, body, set(own_jumps(body, ops.CONTINUE))),)
+
+
+def remove_returns_and_continues(program: Program) -> None:
+    """Leave `break` as the only jump."""
+    remove_continues(program)
     returns = {node for node in walk(program.body) if node.op is ops.RETURN}
     program.body = without(program.target, program.body, returns)
 

@@ -8,7 +8,7 @@ from cubecl.types import bool_
 
 Bounds = tuple[int, int]
 _COUNTS = (ops.LEN, ops.BUFFER_LEN, ops.RANK, ops.SHAPE, ops.STRIDE)
-_WIDEST_PLANE = 64
+WIDEST_PLANE = 64
 
 
 class Ranges:
@@ -41,7 +41,7 @@ class Ranges:
             case Builtin("unit_pos", int(axis)):
                 return 0, self._target.cube_dim[axis] - 1
             case Builtin("plane_dim"):
-                return 1, _WIDEST_PLANE
+                return 1, WIDEST_PLANE
         if op is ops.BUILTIN or op in _COUNTS:
             return 0, numbers.limits(node.type)[1]
         if op is ops.CAST:

@@ -111,12 +111,16 @@ class Simplifier(Rewriter):
         twin = self.mapping[node] = self.emit(
             node.op, args, node.result, node.attr, blocks, name=node.name
         )
-        for source, block in zip(sources, blocks, strict=True):
+        for position, source in enumerate(sources):
             with self.tentatively() as nodes:
+                self.entering(twin, position)
                 self.splice(source)
-            block += nodes
+            blocks[position] += nodes
         self.forget_variables_set_in(node)
         return twin
+
+    def entering(self, construct: Node, position: int) -> None:
+        """Called in the scope of a block of a new branch or loop, before the block is built."""
 
     @contextmanager
     def scope(self) -> Iterator[None]:

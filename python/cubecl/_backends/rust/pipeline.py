@@ -1,0 +1,28 @@
+"""The order of Rust's passes."""
+
+from cubecl._backends.rust.passes.barriers import return_after_barriers
+from cubecl._backends.rust.passes.checks import simplify_checks
+from cubecl._backends.rust.passes.loops import lower_ranges, return_after_loops
+from cubecl._backends.rust.passes.positions import name_positions
+from cubecl._backends.rust.passes.updates import fuse_updates
+from cubecl._backends.rust.passes.variables import merge_variables, remove_dead_assignments
+from cubecl._backends.rust.passes.vectors import rebuild_vectors
+from cubecl._compiler.passes.copies import lower_copies
+from cubecl._compiler.passes.dead_code import remove_dead_code
+from cubecl._compiler.passes.jumps import remove_continues, remove_scopes
+
+PASSES = (
+    remove_scopes,
+    lower_copies,
+    name_positions,
+    return_after_barriers,
+    simplify_checks,
+    remove_dead_code,
+    remove_continues,
+    lower_ranges,
+    return_after_loops,
+    rebuild_vectors,
+    merge_variables,
+    remove_dead_assignments,
+    fuse_updates,
+)
