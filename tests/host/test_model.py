@@ -71,7 +71,7 @@ def test_atomics_and_inline_ptx():
     __syncthreads();
     unsigned old, lane; int capped; long long low; float ignored;
     atomicInc(&wraps, 6u);
-    asm volatile("atom.relaxed.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(&sum), "r"(t + 1) : "memory");
+    asm volatile("atom.relaxed.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(&sum), "r"(t+1) : "memory");
     asm("atom.relaxed.gpu.min.s64 %0, [%2], %1;" : "=l"(low) : "l"(-1ll - t), "l"(&least));
     asm("atom.add.f32 %0, [%1], %2;" : "=f"(ignored) : "l"(&half), "f"(0.5f));
     asm("mov.u32 %0, %%laneid;\n\t"  // asm("no");

@@ -79,7 +79,7 @@ class Compiler(NamedTuple):
             )
 
     def for_programs(self) -> "Compiler":
-        """The same, for a program that needs no C++ library, which Zig would take minutes to build."""
+        """The same for a program that needs no C++ library. Zig takes minutes to build that."""
         if not _is_zig(self.command):
             return self
         return self._replace(command=tuple("cc" if it == "c++" else it for it in self.command))

@@ -46,8 +46,8 @@ class HostLibrary:
         folder = output.parent
         (folder / "kernel.cu").write_text(self._source, encoding="utf-8")
         self._check(self._run(["translate", self.name], folder), ToolchainError)
-        flags = [*self._compiler.flags, f"@{NATIVE / 'kernel.flags'}", "-I", NATIVE / "include"]
-        arguments = [folder / "kernel.cpp", *flags, "-o", output]
+        flags = [*self._compiler.flags, f"@{NATIVE / 'kernel.flags'}", f"-I{NATIVE / 'include'}"]
+        arguments = [str(folder / "kernel.cpp"), *flags, "-o", str(output)]
         status, printed = self._compiler.attempt(arguments, folder)
         if status != 0:
             raise ToolchainError(_refusal(self.name, self._source, printed))
@@ -79,7 +79,7 @@ class HostLibrary:
 
 
 def _build_runner(compiler: Compiler, output: Path) -> None:
-    options = ["-std=c++17", "-O1", "-fno-exceptions", "-o", output, "-ldl"]
+    options = ["-std=c++17", "-O1", "-fno-exceptions", "-o", str(output), "-ldl"]
     compiler.for_programs().run([NATIVE / "runner.cpp", *options], output.parent)
 
 

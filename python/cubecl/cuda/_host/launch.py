@@ -25,7 +25,8 @@ class _Span(NamedTuple):
     size: int
 
     def view(self) -> NDArray[np.uint8]:
-        return np.frombuffer((ctypes.c_char * self.size).from_address(self.start), np.uint8)
+        memory = (ctypes.c_char * self.size).from_address(self.start)
+        return np.frombuffer(memoryview(memory), np.uint8)
 
 
 class HostKernel:

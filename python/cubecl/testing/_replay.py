@@ -1,0 +1,184 @@
+"""Runs a Python kernel on the arguments of a captured launch, and compares the two."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from cubecl._runtime.kernel import Kernel
+from cubecl.abi import Packer, TensorSpec
+from cubecl.abi._dump import describe_difference
+from cubecl.abi._signature import FlatEntry
+from cubecl.testing._capture import Launch
+from cubecl.types import ScalarType
+
+_SHOWN_ELEMENTS = 5
+# The default `rtol`, by dtype: four units in the last place, or one for a float of 16 bits.
+_ROUNDING = {"float64": 2.0**-50, "float32": 2.0**-21, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+_ML_DTYPES = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+
+
+class _Buffer(NamedTuple):
+    """An array or tensor parameter, with its layout in the launch and our copy of its memory."""
+
+    parameter: FlatEntry
+    layout: TensorSpec
+    items: NDArray[Any]
+
+
+def assert_same_launch(
+    launch: Launch, kernel: Kernel, *, rtol: float | None = None, atol: float | None = None
+) -> None:
+    """Raise an `AssertionError` unless `kernel` packs the bytes and gives the results of `launch`.
+
+    The launch's arguments are unpacked by the kernel's signature, and the kernel runs on the CPU.
+    The message names each field or element that differs, as in `y[3]: 7.0 != 6.0`, upstream's value
+    first.
+
+    Floats may differ by `atol + rtol * abs(upstream's)`, as two compilers fuse and approximate
+    differently. `rtol` is by default four units in the last place, or one for a float of 16 bits.
+    `atol` is by default `rtol` times the median size of the elements that upstream changed. So
+    `rtol=0` asks for equal values. A NaN equals any other.
+    """
+    __tracebackhide__ = True
+    if not isinstance(launch, Launch):
+        raise TypeError(f"launch must be an item of read_capture(), not {type(launch).__name__}")
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"kernel must be a @cube function, not {type(kernel).__name__}")
+    for option, value in (("rtol", rtol), ("atol", atol)):
+        if value is not None and not 0 <= value < np.inf:
+            raise ValueError(f"{option} must be finite and at least 0, not {value!r}")
+    if launch.error is not None:
+        raise AssertionError(f"{launch.name} failed upstream, so it has no results: {launch.error}")
+
+    packer = Packer(kernel, launch._abi, launch.address_type)
+    arguments = _unpack(launch, packer)
+    buffers = list(_buffers(launch, packer, arguments))
+    _fail_on(launch, "info", _info_differences(launch, packer, arguments, buffers))
+    _run(kernel, launch, arguments | {it.parameter.name: _as_argument(it) for it in buffers})
+    results = zip(buffers, launch.inputs, launch.outputs, strict=True)
+    _fail_on(launch, "results", [line for it in results for line in _differences(*it, rtol, atol)])
+
+
+def _fail_on(launch: Launch, what: str, lines: list[str]) -> None:
+    __tracebackhide__ = True
+    if lines:
+        heading = f"{launch.name}: differences in the {what} (upstream != Python):"
+        raise AssertionError("\n  ".join([heading, *lines]))
+
+
+def _unpack(launch: Launch, packer: Packer) -> dict[str, Any]:
+    __tracebackhide__ = True
+    names = [it.name for it in packer._parameters if it.kind != "scalar"]
+    if len(names) != len(launch.inputs):
+        raise AssertionError(
+            f"{launch.name}: upstream passed {len(launch.inputs)} buffers, and the Python kernel "
+            f"takes {len(names)}: {', '.join(names)}"
+        )
+    try:
+        return dict(zip(packer._entries, packer.unpack(launch.info), strict=True))
+    except ValueError as error:
+        raise AssertionError(
+            f"{launch.name}: the info does not fit the Python kernel's signature: {error}"
+        ) from None
+
+
+def _buffers(launch: Launch, packer: Packer, arguments: dict[str, Any]) -> Iterator[_Buffer]:
+    """Copies of the inputs, which share memory where upstream's did."""
+    ends: dict[int, int] = {}
+    for (allocation, offset), data in zip(launch._places, launch.inputs, strict=True):
+        ends[allocation] = max(ends.get(allocation, 0), offset + len(data))
+    allocations = {allocation: np.zeros(end, np.uint8) for allocation, end in ends.items()}
+
+    parameters = [it for it in packer._parameters if it.kind != "scalar"]
+    for parameter, place, data in zip(parameters, launch._places, launch.inputs, strict=True):
+        memory = allocations[place.allocation][place.offset :][: len(data)]
+        memory[:] = np.frombuffer(data, np.uint8)
+        dtype = _dtype(ScalarType(parameter.scalar).resolve(launch.address_type))
+        whole_items = len(data) - len(data) % (dtype.itemsize * parameter.width)
+        yield _Buffer(parameter, arguments[parameter.name], memory[:whole_items].view(dtype))
+
+
+def _dtype(ty: ScalarType) -> np.dtype[Any]:
+    if ty.name in _ML_DTYPES:
+        import ml_dtypes
+
+        scalar: type[np.generic] = getattr(ml_dtypes, _ML_DTYPES[ty.name])
+        return np.dtype(scalar)
+    return np.dtype(bool if ty.name == "bool" else f"{'f' if ty.is_float else ty.name[0]}{ty.size}")
+
+
+def _info_differences(
+    launch: Launch, packer: Packer, arguments: dict[str, Any], buffers: list[_Buffer]
+) -> list[str]:
+    """Lengths are packed from the buffers' real sizes, so an item of another size shows."""
+    ours = dict(arguments)
+    for parameter, layout, items in buffers:
+        if len(items) < layout.buffer_len:  # The layout would reach past the memory.
+            stated, real = layout.buffer_len // parameter.width, len(items) // parameter.width
+            return [describe_difference((f"{parameter.name}.buffer_len", stated, real))]
+        if parameter.kind == "array":
+            ours[parameter.name] = TensorSpec(len(items))
+        else:
+            ours[parameter.name] = TensorSpec(layout.shape, layout.strides, len(items))
+    return list(map(describe_difference, packer.diff(launch.info, packer.pack(*ours.values()))))
+
+
+def _as_argument(buffer: _Buffer) -> NDArray[Any]:
+    _, layout, items = buffer
+    return as_strided(items, layout.shape, [stride * items.itemsize for stride in layout.strides])
+
+
+def _run(kernel: Kernel, launch: Launch, arguments: dict[str, Any]) -> None:
+    declared = inspect.signature(kernel._definition.function).parameters
+    by_position = [name for name in arguments if declared[name].kind.name == "POSITIONAL_ONLY"]
+    positional = [arguments.pop(name) for name in by_position]
+    if launch.address_type.size > 4:  # A launch of small arrays would choose 32 bits.
+        kernel = Kernel(kernel._definition, launch.address_type, kernel._bindings)
+    kernel.launch(launch.cube_count, launch.cube_dim, *positional, **arguments)
+
+
+def _differences(
+    buffer: _Buffer, before: bytes, after: bytes, rtol: float | None, atol: float | None
+) -> list[str]:
+    ours = buffer.items
+    initial, theirs = (np.frombuffer(data, ours.dtype, len(ours)) for data in (before, after))
+    if ScalarType(buffer.parameter.scalar).is_float:
+        with np.errstate(all="ignore"):
+            wanted, found = theirs.astype(np.float64), ours.astype(np.float64)
+            rtol = _ROUNDING.get(ours.dtype.name, 0.0) if rtol is None else rtol
+            if atol is None:
+                sizes = np.abs(wanted[np.isfinite(wanted) & (theirs != initial)])
+                atol = rtol * float(np.median(sizes)) if sizes.size else 0.0
+            differs = ~np.isclose(found, wanted, rtol, atol, equal_nan=True)
+    else:
+        differs = ours != theirs
+    offsets = np.flatnonzero(differs).tolist()
+    lines = [
+        f"{_element(buffer, at)}: {theirs[at]!s} != {ours[at]!s}"
+        for at in offsets[:_SHOWN_ELEMENTS]
+    ]
+    if len(offsets) > _SHOWN_ELEMENTS:
+        lines.append(f"and {len(offsets) - _SHOWN_ELEMENTS} more of {buffer.parameter.name}")
+    return lines
+
+
+def _element(buffer: _Buffer, offset: int) -> str:
+    """A scalar as the kernel would index it: `x[7]`, `t[1, 2]`, or with a lane `v[3][0]`."""
+    (name, _, _, width, _), layout, items = buffer
+    lane = f"[{offset % width}]" if width > 1 else ""
+    offsets = _as_argument(buffer._replace(items=np.arange(len(items))))
+    # Along an axis that is broadcast, the first index stands for all.
+    matches = np.argwhere(
+        offsets[tuple(slice(None if it else 1) for it in layout.strides)] == offset
+    )
+    if not len(matches):
+        return f"{name}.buffer[{offset // width}]{lane}"
+    index = matches[0].tolist()
+    index[-1:] = [last // width for last in index[-1:]]
+    return f"{name}[{', '.join(map(str, index)) or '()'}]{lane}"
