@@ -14,7 +14,7 @@ from cubecl._backends.rust.syntax import Expr, call
 from cubecl.types import ScalarType
 
 _DEFINED = re.compile(r"^fn ([\w$]+)\(", re.MULTILINE)
-_CALLED = re.compile(r"(?<!fn )\b(\w+)_\$([TU])\(")
+_CALLED = re.compile(r"(?<!fn )(?<![\w$])(\w+)_\$([TU])\(")
 _FIELD = re.compile(r"\$([A-Z]+)")
 _TYPES = r"(bool|b?f16|[iuf](8|16|32|64)|e4m3|e5m2)"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cubecl._backends.cpp.info import info_layout
 from cubecl._backends.rust.arithmetic import OPERATORS
+from cubecl._backends.rust.lints import false_alarms
 from cubecl._backends.rust.memory import MemoryPrinter
 from cubecl._backends.rust.names import kernel_name
 from cubecl._backends.rust.ops import Named
@@ -73,6 +74,8 @@ class RustPrinter(MemoryPrinter):
             if buffer.rank is not None or buffer.min_rank:
                 rank = f"{buffer.min_rank} or more" if buffer.rank is None else buffer.rank
                 yield f"/// The rank of `{self.named[buffer]}` must be {rank}."
+        if lints := false_alarms(self.program):
+            yield f"#[allow({', '.join(lints)})] // rustc takes each built-in for a constant."
         options = ["launch", *["launch_unchecked"] * (not self.target.checked)]
         if self.target.address_type is AddressType.U64:
             options.append('address_type = "u64"')

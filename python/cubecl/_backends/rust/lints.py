@@ -1,0 +1,40 @@
+"""Foresees the errors that rustc would find by running the kernel's text as ordinary Rust.
+
+There every built-in is a constant 2, so `UNIT_POS - 3` looks like an overflow.
+"""
+
+import operator
+
+from cubecl._backends.rust.ops import POSITION
+from cubecl._compiler.ir import numbers, ops
+from cubecl._compiler.ir.nodes import Node, Program, walk
+from cubecl._compiler.ir.numbers import Number
+
+_PLACEHOLDER = 2
+_EXACT = {ops.ADD: operator.add, ops.SUB: operator.sub, ops.MUL: operator.mul}
+_EXACT |= {ops.NEG: operator.neg}
+
+
+def false_alarms(program: Program) -> list[str]:
+    """The lints that the kernel must allow."""
+    known: dict[Node, Number] = {}
+    lints = set()
+    for node in walk(program.body):
+        values = [arg.value if arg.op is ops.CONST else known.get(arg) for arg in node.args]
+        if node.op is POSITION:
+            known[node] = _PLACEHOLDER
+        elif node.result not in numbers.INTEGERS or node.op.fold is None:
+            continue
+        elif node.op in (ops.FLOOR_DIV, ops.FLOOR_MOD) and values[1] == 0:
+            lints.add("unconditional_panic")
+        elif node.op in (ops.SHIFT_LEFT, ops.SHIFT_RIGHT) and node.args[1] in known:
+            if not 0 <= known[node.args[1]] < node.type.size_bits:
+                lints.add("arithmetic_overflow")
+        if node.args and node.op.fold and None not in values:
+            result = node.op.fold(node.type, *values)
+            if result is not None:
+                known[node] = result
+            # The result may be printed as a `usize`, for which a negative one is too small.
+            if node.op in _EXACT and not result == _EXACT[node.op](*values) >= 0:
+                lints.add("arithmetic_overflow")
+    return sorted(lints)
