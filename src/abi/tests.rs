@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::*;
 
 /// The releases that have a file in `tests/vectors`.
-const RELEASES: [&str; 4] = ["0.7", "0.9", "0.10", "0.11"];
+const RELEASES: [&str; 5] = ["0.6", "0.7", "0.9", "0.10", "0.11"];
 
 fn cases(release: &str) -> Vec<Value> {
     let path = format!(

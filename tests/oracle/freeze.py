@@ -9,11 +9,16 @@ from tests.oracle.client import ask
 from tests.support.upstream import VECTORS
 from tests.support.upstream_kernels import LAUNCHES
 
+# 0.12 packs as 0.11 does, and has one more type. Only that is frozen.
+PACKED = [release for release in strategies.RELEASES if release != "0.12"]
+
 # Each file, and the kind of request that it holds.
 KINDS = {
-    **{f"abi-{format}": "pack" for format in strategies.FORMATS},
+    **{f"abi-{release}": "pack" for release in PACKED},
+    "launch-0.6": "launch",
     "launch-0.11": "launch",
     "types-0.11": "type",
+    "types-0.12": "type",
     "body-0.6": "body",
     "kernels-0.10": "kernel",
     "kernels-0.11": "kernel",
@@ -54,10 +59,13 @@ def _kernels(format):
 
 
 def main():
+    types_0_12 = _sample(strategies.type_questions("0.12"), 300)
     requests = {
-        **{f"abi-{f}": _sample(strategies.builder_cases(f), 40) for f in strategies.FORMATS},
+        **{f"abi-{r}": _sample(strategies.builder_cases(r), 40) for r in PACKED},
+        "launch-0.6": _sample(strategies.launches("0.6"), 40),
         "launch-0.11": _sample(strategies.launches("0.11"), 40),
-        "types-0.11": _sample(strategies.type_questions(), 150),
+        "types-0.11": _sample(strategies.type_questions("0.11"), 150),
+        "types-0.12": [it for it in types_0_12 if "GroupToken" in str(it)],
         "body-0.6": _sample(strategies.bodies(), 30),
         "kernels-0.10": _kernels("0.10"),
         "kernels-0.11": _kernels("0.11"),

@@ -9,16 +9,21 @@ from hypothesis import strategies as st
 
 from cubecl.types import AddressType, ScalarType
 from cubecl.types._scalars import SCALARS
-from tests.support.upstream import dtype_of, number_of, scalars_of
+from tests.support.upstream import SINCE_0_11, dtype_of, number_of, scalars_of
 
-FORMATS = ["0.7", "0.9", "0.10", "0.11"]
+RELEASES = ["0.6", "0.7", "0.9", "0.10", "0.11", "0.12"]
 SIZED = [name for name in SCALARS if name not in ("usize", "isize")]
 INTEGERS = [name for name in SIZED if ScalarType(name).is_integer]
 ADDRESS_TYPES = st.sampled_from(["u32", "u64"])
 
 
-def _address_types(format):
-    return st.just("u32") if format == "0.7" else ADDRESS_TYPES
+def _address_types(release):
+    return st.just("u32") if release in ("0.6", "0.7") else ADDRESS_TYPES
+
+
+def _of_release(release, names):
+    """0.6 has no packed type."""
+    return tuple(name for name in names if (release, name) != ("0.6", "e2m1x2"))
 
 
 @functools.cache
@@ -48,11 +53,11 @@ def _scalars(address_type, names):
 
 
 @st.composite
-def builder_cases(draw, format):
+def builder_cases(draw, release):
     """What the builders take: lengths, shapes and strides that need not agree with one another."""
-    address_type = draw(_address_types(format))
+    address_type = draw(_address_types(release))
     slots = _counts(2 ** AddressType(address_type).size_bits - 1)
-    names = (*SIZED, "usize") if format == "0.11" else tuple(SIZED)
+    names = _of_release(release, [*SIZED, "usize"] if release in SINCE_0_11 else SIZED)
     buffers = []
     for rank in draw(st.lists(st.none() | st.integers(0, 6), max_size=6)):
         buffers.append({"kind": "array", "buffer_len": draw(slots), "len": draw(slots)})
@@ -60,7 +65,7 @@ def builder_cases(draw, format):
             axes = st.lists(slots, min_size=rank, max_size=rank)
             buffers[-1].update(kind="tensor", shape=draw(axes), strides=draw(axes))
     scalars = draw(st.lists(_scalars(address_type, names), max_size=12))
-    return {"abi": format, "address_type": address_type, "scalars": scalars, "buffers": buffers}
+    return {"abi": release, "address_type": address_type, "scalars": scalars, "buffers": buffers}
 
 
 def _memory(draw, kind, scalar, width, limit):
@@ -113,15 +118,15 @@ _ITEMS = st.tuples(st.sampled_from(SIZED), st.sampled_from([1, 1, 2, 4, 8]))
 
 
 @st.composite
-def launches(draw, format):
+def launches(draw, release):
     """The arguments of a launch: scalars, arrays, strided tensors, tensor maps and aliases."""
-    address_type = draw(_address_types(format))
+    address_type = draw(_address_types(release))
     # A packer refuses more elements than any memory could hold.
     limit = 2**32 - 1 if address_type == "u32" else 2**60 - 1
     arguments, buffers = [], []
     for role in draw(_ROLES):
         if role == "scalar":
-            arguments.append(draw(_scalars(address_type, tuple(SCALARS))))
+            arguments.append(draw(_scalars(address_type, _of_release(release, SCALARS))))
         elif role != "alias":
             buffers.append(len(arguments))
             arguments.append(_memory(draw, role, *draw(_ITEMS), limit))
@@ -130,7 +135,7 @@ def launches(draw, format):
             target = arguments[position]
             memory = _memory(draw, target["kind"], target["scalar"], target["width"], limit)
             arguments.append({**memory, "position": position, "alias": buffers.index(position)})
-    return {"abi": format, "address_type": address_type, "arguments": arguments}
+    return {"abi": release, "address_type": address_type, "arguments": arguments}
 
 
 def builder_case_of(launch):
@@ -166,7 +171,7 @@ _CLAMP_MODES = _named("Undefined ClampToEdge Repeat RepeatMirrored") | st.fixed_
     {"Constant": _counts(2**32 - 1)}
 )
 _SPACES = _named("Shared Local") | st.fixed_dictionaries({"Global": _counts(2**64 - 1)})
-_LEAVES = st.one_of(
+_LEAVES_0_11 = st.one_of(
     _node("Integer", st.integers(1, 130), _named("signed unsigned signless")),
     _node("Complex", _node("Scalar", _named("f32 f64"))),
     _BARRIERS,
@@ -175,6 +180,10 @@ _LEAVES = st.one_of(
     _node("TensorView", _SMALL, st.booleans(), st.lists(_SMALL, max_size=4)),
     *map(_node, ["TensorMap", "Bytes", "Poison"]),
 )
+_LEAVES = {
+    "0.11": _LEAVES_0_11,
+    "0.12": _LEAVES_0_11 | _node("GroupToken", _named("Warpgroup BulkCopy")),
+}
 _WRAPPERS = {
     "Vector": (None, st.integers(1, 9)),
     "Atomic": (None,),
@@ -194,12 +203,12 @@ _WRAPPERS = {
 
 
 @st.composite
-def type_questions(draw):
+def type_questions(draw, release):
     scalars = _node("Scalar", st.sampled_from([*SIZED, "usize"]))
-    tree = draw(scalars if draw(st.booleans()) else _LEAVES)
+    tree = draw(scalars if draw(st.booleans()) else _LEAVES[release])
     for name in draw(st.lists(st.sampled_from(list(_WRAPPERS)), max_size=5)):
         tree = {name: [tree if part is None else draw(part) for part in _WRAPPERS[name]]}
-    return {"address_type": draw(ADDRESS_TYPES), "type": tree}
+    return {"abi": release, "address_type": draw(ADDRESS_TYPES), "type": tree}
 
 
 def numbers_of(dialect):
@@ -284,9 +293,11 @@ def bodies(draw):
 
 
 @st.composite
-def signatures(draw, dialect):
+def signatures(draw, dialect, release):
     """The parameters of a kernel, of the types that our kernels take in a dialect."""
     names = numbers_of(dialect) + ["e4m3", "e5m2"] * (dialect in ("cuda", "cpu"))
+    if release == "0.11" and dialect in ("hip", "metal"):
+        names.remove("tf32")  # which 0.11 refuses there
     scalar = {
         "kind": st.just("scalar"),
         "item": items(dialect, [*names, "usize", "isize"], [1], atomics=False),
@@ -303,6 +314,7 @@ def signatures(draw, dialect):
     parameter = st.fixed_dictionaries(scalar) | st.fixed_dictionaries(buffer)
     return {
         "name": "generated",
+        "abi": release,
         "dialect": dialect,
         "address_type": draw(ADDRESS_TYPES),
         "cube_dim": draw(st.lists(st.integers(1, 8), min_size=3, max_size=3)),

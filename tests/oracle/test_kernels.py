@@ -1,15 +1,13 @@
-"""Upstream's CUDA, run on the host from our packer's bytes, against the same kernels in Python."""
-
-import ctypes
+"""The same kernels as upstream's CUDA, as ours, and on the CPU, all from our packer's bytes."""
 
 import numpy as np
 import pytest
 
 from cubecl import ABSOLUTE_POS, ABSOLUTE_POS_X, ABSOLUTE_POS_Y, Array, Tensor, Vector, cube
-from cubecl.abi import AddressType, Packer
+from cubecl.abi import AddressType
+from cubecl.cuda import RawKernel
 from cubecl.types import f16, f32, f64, i16, i32, i64, u8, u32, u64, usize
 from tests.oracle.client import ask
-from tests.support.cuda_driver import on_host
 from tests.support.upstream_kernels import LAUNCHES
 
 Four = Vector[f32, 4]
@@ -76,31 +74,28 @@ def describe(a: Array[u8], n: usize, t: Tensor[i16], out: Array[u64]):
             out[6 + 2 * axis] = u64(t.stride(axis))
 
 
-def run_upstream(name, format, address_type):
+def run_text(source, name, abi, address_type):
+    """The output of a launch of CUDA text on the host."""
     launch = LAUNCHES[name]()
-    request = {"dialect": "cuda", "address_type": str(address_type), "cube_dim": launch.cube_dim}
-    source = ask("kernel", {"name": name, "abi": format, **request})
-    packer = Packer(launch.signature, format, address_type)
-    info = packer.pack(*launch.arguments.values()).data
-
-    pointers = [a.ctypes.data for a in launch.arguments.values() if isinstance(a, np.ndarray)]
-    if packer.info.has_dynamic_meta:
-        pointers.append(info.ctypes.data + packer.info.dynamic_meta_offset)
-    # As for cuLaunchKernel, each parameter is given by its address.
-    pointers = list(map(ctypes.c_void_p, pointers))
-    addresses = [*map(ctypes.addressof, pointers), info.ctypes.data]
-    extents = (ctypes.c_uint * 6)(*launch.cube_count, *launch.cube_dim)
-    assert on_host(source, name)(extents, (ctypes.c_void_p * len(addresses))(*addresses)) == 0
+    arrays = {key for key, value in launch.arguments.items() if isinstance(value, np.ndarray)}
+    options = {"abi": abi, "address_type": address_type, "readonly": arrays - {launch.output}}
+    kernel = RawKernel(source, name, launch.signature, **options)
+    kernel.launch(launch.cube_count, launch.cube_dim, *launch.arguments.values())
     return launch.arguments[launch.output]
 
 
 @pytest.mark.parametrize("address_type", AddressType, ids=str)
-@pytest.mark.parametrize("format", ["0.10", "0.11"])
+@pytest.mark.parametrize("abi", ["0.10", "0.11"])
 @pytest.mark.parametrize("name", LAUNCHES)
-def test_upstreams_kernel_and_ours_compute_the_same(name, format, address_type):
+def test_upstreams_kernel_and_ours_compute_the_same(name, abi, address_type):
     launch = LAUNCHES[name]()
     kernel = cube(address_type=address_type)(globals()[name])
     kernel.launch(launch.cube_count, launch.cube_dim, *launch.arguments.values())
-    theirs = run_upstream(name, format, address_type)
-    np.testing.assert_array_equal(launch.arguments[launch.output], theirs, strict=True)
-    np.testing.assert_array_equal(theirs, launch.expected, strict=True)
+    np.testing.assert_array_equal(launch.arguments[launch.output], launch.expected, strict=True)
+
+    request = {"dialect": "cuda", "address_type": str(address_type), "cube_dim": launch.cube_dim}
+    theirs = ask("kernel", {"name": name, "abi": abi, **request})
+    ours = str(kernel.emit("cuda", launch.cube_dim, abi=abi))
+    for source in (theirs, ours):
+        result = run_text(source, name, abi, address_type)
+        np.testing.assert_array_equal(result, launch.expected, strict=True)

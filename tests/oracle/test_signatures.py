@@ -52,10 +52,8 @@ def emit(tmp_path_factory):
         path = directory / f"kernel_{next(numbers)}.py"
         path.write_text("\n".join(lines))
         kernel = runpy.run_path(str(path), {"types": annotations})["generated"]
-        address_type = AddressType(signature["address_type"])
-        return kernel.emit(
-            signature["dialect"], tuple(signature["cube_dim"]), address_type=address_type
-        )
+        options = {"address_type": AddressType(signature["address_type"]), "abi": signature["abi"]}
+        return kernel.emit(signature["dialect"], tuple(signature["cube_dim"]), **options)
 
     return emit
 
@@ -71,18 +69,55 @@ def head(text):
     return re.search(r'(extern "C"|\[\[kernel\]\])[^{]*', text)[0]
 
 
+def upstreams_text(signature, unknown):
+    """Upstream's kernel for a signature, in which the `unknown` types are given their widths."""
+    request = copy.deepcopy(signature)
+    for item in (parameter["item"] for parameter in request["parameters"]):
+        if item["scalar"] in unknown:
+            address_type = AddressType(request["address_type"])
+            item["scalar"] = ScalarType(item["scalar"]).resolve(address_type).name
+    return ask("signature", request)
+
+
+def parameter_types(text):
+    """The tokens of each parameter, less its name, `const` and `__restrict__`."""
+    listed = re.search(r"\bgenerated\(([^{]*)\) \{", text)[1]
+    bare = re.sub(r"\b(const|__restrict__)\b|\w+(?=\s*(,|\[\[|$))", "", listed)
+    return [tokens(parameter) for parameter in bare.split(",") if parameter.strip()]
+
+
+def in_our_spelling(text, dialect):
+    """0.11's names of types, as 0.10 and we spell them."""
+    text = text.replace("__hip_bfloat16", "__bf16")
+    if dialect != "metal":
+        return re.sub(r"\b(u?int\d+)_t(?=\b|_)", r"\1", text)
+    names = {"8": "char", "16": "short", "32": "int", "64": "long"}
+    text = re.sub(r"\b(u?)int(\d+)_t(?=\b|_)", lambda m: m[1] + names[m[2]], text)
+    return re.sub(r"atomic<(\w+)>", r"atomic_\1", text).replace("ulong", "uint64_t")
+
+
+@pytest.mark.parametrize("dialect", ["cuda", "hip", "metal"])
+@settings(max_examples=CASES // 50)
+@given(data=st.data())
+def test_the_struct_and_the_parameters_types_are_those_of_0_11(emit, dialect, data):
+    signature = data.draw(strategies.signatures(dialect, "0.11"))
+    ours = str(emit(signature))
+    theirs = in_our_spelling(upstreams_text(signature, ["isize"]), dialect)
+    assert members(ours) == members(theirs)
+
+    expected = parameter_types(theirs)
+    if dialect == "metal" and expected:
+        # Upstream leaves the info's slot to Metal, which takes the first that is free.
+        expected[-1] += tokens(f"[[buffer({len(expected) - 1})]]")
+    assert parameter_types(ours) == expected
+
+
 @pytest.mark.parametrize("dialect", ["cuda", "hip", "metal"])
 @settings(max_examples=CASES // 20)
 @given(data=st.data())
-def test_the_struct_and_the_parameters_are_upstreams(emit, dialect, data):
-    signature = data.draw(strategies.signatures(dialect))
-    ours = str(emit(signature))
-    request = copy.deepcopy(signature)
-    for item in (parameter["item"] for parameter in request["parameters"]):
-        item["scalar"] = (
-            ScalarType(item["scalar"]).resolve(AddressType(request["address_type"])).name
-        )
-    theirs = ask("signature", request)
+def test_the_struct_and_the_parameters_are_those_of_0_10(emit, dialect, data):
+    signature = data.draw(strategies.signatures(dialect, "0.10"))
+    ours, theirs = str(emit(signature)), upstreams_text(signature, ["isize", "usize"])
 
     # The departures in docs/abi.md: Metal's atomics, HIP's bf16, a leading comma, repeated names.
     theirs = theirs.replace("const device atomic_", "device atomic_")
@@ -96,19 +131,21 @@ def test_the_struct_and_the_parameters_are_upstreams(emit, dialect, data):
 
 
 @pytest.mark.parametrize("dialect", ["cpu", "cuda"])
-@settings(max_examples=CASES // 200)
+@pytest.mark.parametrize("abi", ["0.10", "0.11"])
+@settings(max_examples=CASES // 400)
 @given(data=st.data())
-def test_compilers_lay_the_struct_out_as_the_packer_does(emit, dialect, data):
-    signature = data.draw(strategies.signatures(dialect).filter(lambda it: it["parameters"]))
+def test_compilers_lay_the_struct_out_as_the_packer_does(emit, dialect, abi, data):
+    signature = data.draw(strategies.signatures(dialect, abi).filter(lambda it: it["parameters"]))
     source = emit(signature)
-    info = Packer(annotations_of(signature), "0.10", AddressType(signature["address_type"])).info
+    info = Packer(annotations_of(signature), abi, AddressType(signature["address_type"])).info
     assert source.info == info
 
     facts = [f"sizeof(info_st) == {info.dynamic_meta_offset}"]
     fields = filter(None, [*info.scalars, info.sized_meta])
     for (_, name, _), field in zip(members(str(source)), fields, strict=True):
         facts.append(f"{OFFSETOF[dialect].format(name)} == {field.offset}")
-        facts.append(f"sizeof(info_st::{name}[0]) == {field.ty.size}")
+        size = field.ty.resolve(info.address_type).size
+        facts.append(f"sizeof(info_st::{name}[0]) == {size}")
     text = str(source) + "".join(f'static_assert({fact}, "{fact}");\n' for fact in facts)
     # A false assertion is a ToolchainError.
     if dialect == "cuda":

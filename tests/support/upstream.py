@@ -16,6 +16,7 @@ from cubecl.types import AddressSpace, AddressType, AtomicType, ScalarType, Type
 from cubecl.types._parameters import Alias, BufferParameter
 
 VECTORS = Path(__file__).parents[1] / "vectors"
+SINCE_0_11 = ("0.11", "0.12")
 
 
 def frozen(name):
@@ -105,7 +106,7 @@ def assert_packer_matches(launch, expect):
 def scalars_of(launch):
     """A launch's scalars, with `usize` and `isize` in the groups that its format gives them."""
     address_type = AddressType(launch["address_type"])
-    resolved = ["isize"] if launch["abi"] == "0.11" else ["isize", "usize"]
+    resolved = ["isize"] if launch["abi"] in SINCE_0_11 else ["isize", "usize"]
     groups = {name: ScalarType(name).resolve(address_type).name for name in resolved}
     return [
         {"type": groups.get(argument["type"], argument["type"]), "hex": argument["hex"]}

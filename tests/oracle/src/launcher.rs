@@ -1,15 +1,22 @@
 //! Whole launches through 0.11's `KernelLauncher`, which adds scalars of its own for each tensor.
 
+use core11::environment::stream::StreamId;
 use core11::prelude::*;
+use core11::server::Handle;
+use cubecl_capture::{HostDevice, HostRuntime, packed_info};
 use serde::Deserialize;
 
-use crate::builders::{self, describe_11, settings_11};
-use crate::recorder;
-use crate::scalars::{self, Address};
+use crate::builders::{self, Release};
+use crate::launcher06;
+use crate::scalars::Address;
+use crate::since11::{
+    self,
+    builders::{describe, settings},
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+pub enum Kind {
     Array,
     Tensor,
     TensorMap,
@@ -17,26 +24,27 @@ enum Kind {
 
 /// A buffer argument. Its lengths count scalars of `scalar_size` bytes.
 #[derive(Deserialize)]
-struct Memory {
-    kind: Kind,
-    scalar_size: u64,
-    width: usize,
-    span: u64,
-    shape: Vec<usize>,
-    strides: Vec<usize>,
+pub struct Memory {
+    pub kind: Kind,
+    pub scalar_size: u64,
+    pub width: usize,
+    pub span: u64,
+    pub shape: Vec<usize>,
+    pub strides: Vec<usize>,
     /// The index of the buffer that this argument reuses.
-    alias: Option<usize>,
+    pub alias: Option<usize>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Argument {
+pub enum Argument {
     Scalar(builders::Scalar),
     Memory(Memory),
 }
 
 #[derive(Deserialize)]
 pub struct Launch {
+    abi: Release,
     address_type: Address,
     arguments: Vec<Argument>,
 }
@@ -49,9 +57,17 @@ struct Sides {
 
 impl Launch {
     pub fn record(&self) -> serde_json::Value {
+        match self.abi {
+            Release::V06 => launcher06::record(&self.arguments),
+            Release::V11 => self.record_11(),
+            _ => panic!("only the launchers of 0.6 and 0.11 are run"),
+        }
+    }
+
+    fn record_11(&self) -> serde_json::Value {
         let mut sides = Sides {
-            host: KernelLauncher::new(settings_11(self.address_type)),
-            kernel: KernelBuilder::new(settings_11(self.address_type)),
+            host: KernelLauncher::new(settings(self.address_type)),
+            kernel: KernelBuilder::new(settings(self.address_type)),
         };
         for argument in &self.arguments {
             match argument {
@@ -65,7 +81,7 @@ impl Launch {
                 },
             }
         }
-        describe_11(&recorder::launch(sides.host), sides.kernel)
+        describe(&packed_info(sides.host), sides.kernel)
     }
 }
 
@@ -83,8 +99,8 @@ impl Sides {
             "isize" => self.pass::<isize>((word << spare) as isize >> spare),
             name => {
                 self.host
-                    .register_scalar_raw(&scalar.hex, scalars::v11(name));
-                self.kernel.scalar(scalars::v11(name));
+                    .register_scalar_raw(&scalar.hex, since11::scalar(name));
+                self.kernel.scalar(since11::scalar(name));
             }
         }
     }
@@ -100,9 +116,11 @@ impl Sides {
     }
 
     fn memory<T: CubePrimitive>(&mut self, memory: &Memory) {
-        let handle = recorder::handle(memory.span * memory.scalar_size);
+        let service = HostRuntime::client(&HostDevice).service_id();
+        let size = memory.span * memory.scalar_size;
+        let handle = Handle::new(service, StreamId::current(), size);
         let (shape, strides) = (memory.shape.clone().into(), memory.strides.clone().into());
-        // SAFETY: the recorder runs no kernel, so nothing reads or writes through the handle.
+        // SAFETY: `packed_info` runs no kernel, so nothing reads or writes through the handle.
         let mut tensor = unsafe { TensorArg::from_raw_parts(handle, strides, shape) };
         if let Some(index) = memory.alias {
             tensor = tensor.into_alias(index);
@@ -112,7 +130,7 @@ impl Sides {
             Kind::Tensor => self.pass::<Tensor<T>>(tensor),
             Kind::TensorMap => {
                 let tile_size = memory.shape.clone().into();
-                let map = TensorMapArg::new(TiledArgs { tile_size }, tensor, scalars::v11("u8"));
+                let map = TensorMapArg::new(TiledArgs { tile_size }, tensor, since11::scalar("u8"));
                 self.pass::<TensorMap<T, Tiled>>(map);
             }
         }

@@ -17,13 +17,10 @@ impl Address {
     pub fn v10(self) -> core10::ir::AddressType {
         [core10::ir::AddressType::U32, core10::ir::AddressType::U64][self as usize]
     }
-
-    pub fn v11(self) -> ir11::AddressType {
-        [ir11::AddressType::U32, ir11::AddressType::U64][self as usize]
-    }
 }
 
 /// The element type of a name that all versions have. `$elem` is `ElemType`, or `Elem` in 0.6.
+#[macro_export]
 macro_rules! element {
     ($core:ident, $elem:ident, $name:expr) => {{
         use $core::ir::$elem::{Bool, Float, Int, UInt};
@@ -72,12 +69,4 @@ storage_type!(v10, core10);
 
 pub fn v06(name: &str) -> core06::ir::Elem {
     element!(core06, Elem, name)
-}
-
-pub fn v11(name: &str) -> ir11::ElemType {
-    match name {
-        "usize" => ir11::ElemType::Index,
-        "e2m1x2" => ir11::FloatKind::E2M1x2.into(),
-        _ => element!(core11, ElemType, name),
-    }
 }

@@ -31,5 +31,5 @@ macro_rules! expand {
 use expand;
 
 pub fn emit(settings: &Settings) -> String {
-    settings.emit(|kernel| definitions::define(&settings.name, kernel))
+    settings.emit_10(|kernel| definitions::define(&settings.name, kernel))
 }

@@ -8,12 +8,9 @@
 mod definitions;
 
 use core11 as cubecl;
-use cpp11::shared::{CompilationOptions, CppCompiler};
-use cubecl::Compiler;
 use cubecl::prelude::*;
 
 use super::Unaliased;
-use crate::builders::settings_11;
 use crate::signature::Settings;
 
 type Flat<T> = [T];
@@ -41,15 +38,5 @@ macro_rules! expand {
 use expand;
 
 pub fn emit(settings: &Settings) -> String {
-    let mut kernel_settings = settings_11(settings.address_type).kernel_name(&settings.name);
-    let (x, y, z) = settings.cube_dim;
-    kernel_settings.cube_dim = CubeDim::new_3d(x, y, z).into();
-    let mut kernel = KernelBuilder::new(kernel_settings);
-    definitions::define(&settings.name, &mut kernel);
-    let mut options = CompilationOptions::default();
-    options.supports_features.grid_constants = true;
-    CppCompiler::<cpp11::target::Cuda>::default()
-        .compile(kernel.build(), &options)
-        .expect("upstream compiles the kernel")
-        .to_string()
+    settings.emit_11(|kernel| definitions::define(&settings.name, kernel))
 }

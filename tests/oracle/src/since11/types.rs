@@ -1,24 +1,26 @@
-//! The text of 0.11's IR types, and their answers to each query.
+//! The text of the IR's types, and their answers to each query.
 
-use ir11::interfaces::memory_slot::DestructurableTypeInterface;
-use ir11::interfaces::{HasElementType, IndexableType, TypedExt};
-use ir11::pliron::builtin::types::{IntegerType, Signedness};
-use ir11::pliron::context::Context;
-use ir11::pliron::printable::Printable;
-use ir11::pliron::r#type::{TypeHandle, type_cast};
-use ir11::types::aggregate::{CheckedPtrType, SliceType, index_attr};
-use ir11::types::barrier::{BarrierLevel, BarrierTokenType, BarrierType};
-use ir11::types::cuda::TensorMapType;
-use ir11::types::matrix::MatrixType;
-use ir11::types::scalar::{Complex32Type, Complex64Type, PoisonType};
-use ir11::types::spirv::{ClampMode, TensorLayoutType, TensorViewType};
-use ir11::types::*;
-use ir11::{AddressSpace, ContextExt};
+use super::ir::interfaces::memory_slot::DestructurableTypeInterface;
+use super::ir::interfaces::{HasElementType, IndexableType, TypedExt};
+use super::ir::pliron::builtin::types::{IntegerType, Signedness};
+use super::ir::pliron::context::Context;
+use super::ir::pliron::printable::Printable;
+use super::ir::pliron::r#type::{TypeHandle, type_cast};
+use super::ir::types::aggregate::{CheckedPtrType, SliceType, index_attr};
+use super::ir::types::barrier::{BarrierLevel, BarrierTokenType, BarrierType};
+use super::ir::types::cuda::TensorMapType;
+use super::ir::types::matrix::MatrixType;
+use super::ir::types::scalar::{Complex32Type, Complex64Type, PoisonType};
+use super::ir::types::spirv::{ClampMode, TensorLayoutType, TensorViewType};
+use super::ir::types::*;
+use super::ir::{AddressSpace, ContextExt};
+use cubecl_oracle::attempt;
+use cubecl_oracle::scalars::Address;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::attempt;
-use crate::scalars::{self, Address};
+use super::{address, scalar};
+use crate::group_token;
 
 /// A type as the name of its Python class, with the arguments of its constructor.
 #[derive(Deserialize)]
@@ -42,6 +44,7 @@ enum Tree {
     ),
     Barrier((BarrierLevel,)),
     BarrierToken((Box<Tree>,)),
+    GroupToken((String,)),
     TensorLayout(usize, ClampMode),
     TensorView(usize, bool, Vec<usize>),
     TensorMap(),
@@ -52,7 +55,7 @@ enum Tree {
 impl Tree {
     fn build(&self, ctx: &Context) -> TypeHandle {
         match self {
-            Self::Scalar((name,)) => scalars::v11(name).to_type(ctx),
+            Self::Scalar((name,)) => scalar(name).to_type(ctx),
             Self::Integer(width, signedness) => {
                 let signedness = match &**signedness {
                     "signed" => Signedness::Signed,
@@ -83,6 +86,7 @@ impl Tree {
                 };
                 BarrierTokenType::get(ctx, BarrierType::get(ctx, level)).into()
             }
+            Self::GroupToken((group,)) => group_token(ctx, group),
             Self::TensorLayout(rank, mode) => TensorLayoutType::get(ctx, *rank, *mode).into(),
             Self::TensorView(rank, has_dims, permutation) => {
                 TensorViewType::get(ctx, *rank, *has_dims, permutation.clone()).into()
@@ -105,7 +109,7 @@ impl Question {
     /// The text of the type, and each query that does not panic. Types are given as their text.
     pub fn answer(&self) -> Value {
         let mut context = Context::new();
-        context.set_address_type(self.address_type.v11());
+        context.set_address_type(address(self.address_type));
         let ctx = &context;
         let ty = self.tree.build(ctx);
         let text = |ty: TypeHandle| ty.disp(ctx).to_string();

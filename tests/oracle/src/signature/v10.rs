@@ -1,57 +1,17 @@
-//! The info struct and the parameter list that 0.10 emits for a signature.
+//! Kernels as 0.10 prints them.
 
 use core10::Compiler;
 use core10::ir::{StorageType, Type};
 use core10::prelude::{CubeDim, ExecutionMode, KernelBuilder, KernelSettings};
 use cpp10::shared::{CompilationOptions, CppCompiler, Dialect};
 use cpp10::{cuda, hip, metal};
-use serde::Deserialize;
 
-use crate::scalars::{self, Address};
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Target {
-    Cuda,
-    Hip,
-    Metal,
-}
-
-#[derive(Deserialize)]
-pub struct ItemName {
-    pub scalar: String,
-    pub width: usize,
-    pub atomic: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-enum Parameter {
-    Scalar { item: ItemName },
-    Array { item: ItemName, written: bool },
-    Tensor { item: ItemName, written: bool },
-}
-
-/// What upstream needs to turn a kernel into text.
-#[derive(Deserialize)]
-pub struct Settings {
-    pub name: String,
-    dialect: Target,
-    pub address_type: Address,
-    pub cube_dim: (u32, u32, u32),
-}
-
-#[derive(Deserialize)]
-pub struct Signature {
-    #[serde(flatten)]
-    settings: Settings,
-    parameters: Vec<Parameter>,
-}
+use super::{ItemName, Parameter, Settings, Signature, Target};
+use crate::scalars;
 
 impl Signature {
-    /// The text of a kernel that takes these parameters and does nothing.
-    pub fn emit(&self) -> String {
-        self.settings.emit(|kernel| {
+    pub fn emit_10(&self) -> String {
+        self.settings.emit_10(|kernel| {
             for parameter in &self.parameters {
                 match parameter {
                     Parameter::Scalar { item } => kernel.scalar(item.upstream().storage_type()),
@@ -83,18 +43,22 @@ impl ItemName {
 
 impl Settings {
     /// The text of the kernel that `define` builds. Only CUDA gets grid constants.
-    pub fn emit(&self, define: impl FnOnce(&mut KernelBuilder)) -> String {
+    pub fn emit_10(&self, define: impl FnOnce(&mut KernelBuilder)) -> String {
         let mut kernel = KernelBuilder::default();
         self.address_type.v10().register(&mut kernel.scope);
         define(&mut kernel);
         match self.dialect {
-            Target::Cuda => self.compile::<cuda::CudaDialect<cuda::mma::CudaWmmaCompiler>>(kernel),
-            Target::Hip => self.compile::<hip::HipDialect<hip::mma::WmmaIntrinsicCompiler>>(kernel),
-            Target::Metal => self.compile::<metal::MslDialect>(kernel),
+            Target::Cuda => {
+                self.compile_10::<cuda::CudaDialect<cuda::mma::CudaWmmaCompiler>>(kernel)
+            }
+            Target::Hip => {
+                self.compile_10::<hip::HipDialect<hip::mma::WmmaIntrinsicCompiler>>(kernel)
+            }
+            Target::Metal => self.compile_10::<metal::MslDialect>(kernel),
         }
     }
 
-    fn compile<D: Dialect>(&self, kernel: KernelBuilder) -> String {
+    fn compile_10<D: Dialect>(&self, kernel: KernelBuilder) -> String {
         let address = self.address_type.v10();
         let (x, y, z) = self.cube_dim;
         let settings = KernelSettings::default()
