@@ -1,4 +1,4 @@
-"""The `cubecl` command. It exits with 1 if `diff` finds a difference, and with 2 on an error."""
+"""The `cubecl` command. It exits with 1 if it finds a difference, and with 2 on an error."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from cubecl import _core
-from cubecl._cli import compare, emit, system
+from cubecl._cli import compare, emit, fuzz, system
 from cubecl._errors import CubeclError
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"cubecl {_core.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for group in (compare, emit, system):
+    for group in (compare, emit, fuzz, system):
         group.add_commands(commands)
     options = parser.parse_args(argv)
     try:

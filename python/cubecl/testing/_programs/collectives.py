@@ -167,12 +167,20 @@ class Collectives(Statements):
             return f"{ty}({self.number('i32', VARYING, 1)} % 64 - 9)"
         return self.pick([f"{ty}(1)", self.leaf(ty, UNIFORM), *[self.number(ty, VARYING, 1)] * 3])
 
+    def available(self, ty: str, calls: list[str]) -> list[str]:
+        """Those of some atomic operations that may be used. Upstream compares no floats in one."""
+        lacking = ("min", "max", "compare_exchange") * (self.is_portable and ty[0] == "f")
+        return [call for call in calls if not call.partition("(")[0].endswith(lacking)]
+
     def commuting(self, ty: str) -> Callable[[], str]:
         """A function that writes calls such as `.fetch_add(3)`, whose order does not matter."""
-        families = [["add"], ["add"], ["add", "sub"], ["sub"], ["min"], ["max"]]
+        families = [["add"], ["add"], ["add", "sub"], ["sub"]]
+        families += [[name] for name in self.available(ty, ["min", "max"])]
         family = self.pick(families + [["and"], ["or"], ["xor"]] * (ty[0] != "f"))
         if self.chance(0.15):
-            call = self.pick([".store(7)", ".swap(7)", ".compare_exchange(3, 60)"])
+            call = self.pick(
+                self.available(ty, [".store(7)", ".swap(7)", ".compare_exchange(3, 60)"])
+            )
             return lambda: call
         return lambda: f".fetch_{self.pick(family)}({self.addend(ty)})"
 
@@ -191,7 +199,8 @@ class Collectives(Statements):
             value = self.addend(ty)
             expected = self.pick([f"{item}.load()", f"{ty}(ABSOLUTE_POS % 50)"])
             calls = [".load()", f".swap({value})", f".compare_exchange({expected}, {value})"]
-            call = self.pick([*calls, *[self.commuting(ty)()] * 5, f".store({value})"])
+            calls += [*[self.commuting(ty)()] * 5, f".store({value})"]
+            call = self.pick(self.available(ty, calls))
             if call.startswith(".store") or self.chance(0.4):
                 self.write(item, guard, call)
             else:
@@ -201,7 +210,7 @@ class Collectives(Statements):
         """Which unit gets which old value is open, but the values that are handed out are not."""
         array, tally, old = self.atomics(), self.atomics("i32", length=256), self.fresh("v")
         calls = [".fetch_add(1)"] * 3 + [".fetch_sub(2)", ".swap(7)", ".fetch_max(30)"]
-        call = self.pick([*calls, ".compare_exchange(3, 60)"])
+        call = self.pick(self.available(array.type, [*calls, ".compare_exchange(3, 60)"]))
         item, guard = self.contended(array)
         self.line(f"{old} = {item}{call}" + f" if {guard} else {array.type}(0)" * bool(guard))
         count = f"{tally.text}[i64({old}) % 256].fetch_add(1)"

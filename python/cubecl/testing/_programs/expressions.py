@@ -7,7 +7,6 @@ That is how the generator knows where all units of a cube, or of a plane, are su
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from random import Random
 from typing import TypeVar
 
@@ -150,8 +149,8 @@ class Expressions:
             return self.vector(ty, level, depth - 1)
 
         def operands() -> list[str]:
-            scalars = [partial(self.leaf, ty, level), partial(self.literal, ty)]
-            other: Callable[[], str] = self.pick([same, same, *scalars])
+            others: list[Callable[[], str]] = [same, same]
+            other = self.pick([*others, lambda: self.leaf(ty, level), lambda: self.literal(ty)])
             return [same(), other()][:: self.pick([1, -1])]
 
         def comparison() -> str:

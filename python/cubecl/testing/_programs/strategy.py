@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
+from hypothesis import reject
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
@@ -78,7 +79,7 @@ def _programs(draw: st.DrawFn) -> GeneratedProgram:
     launch = draw(st.integers(0, len(_generate(seed)[1]) - 1))
     count = len(Text(_generate(seed)[0].source).deletions())
     case = _without(seed, launch, tuple(i for i in range(count) if not draw(_KEEP)))
-    return GeneratedProgram(case)
+    return GeneratedProgram(case) if case else reject()
 
 
 @functools.lru_cache(16)
@@ -87,13 +88,12 @@ def _generate(seed: int) -> tuple[Program, list[Launch]]:
 
 
 @functools.lru_cache(256)
-def _without(seed: int, launch: int, deleted: tuple[int, ...]) -> Case:
-    """A seed's case less some statements. It is whole if the rest would be no valid program."""
+def _without(seed: int, launch: int, deleted: tuple[int, ...]) -> Case | None:
+    """A seed's case less some statements and their parameters, if the rest is a valid program."""
     program, launches = _generate(seed)
-    whole = Case(program, launches[launch])
+    case = Case(program, launches[launch])
+    if not deleted:
+        return case
     deletions = Text(program.source).deletions()
-    smaller = take_steps(whole, [deletions[i] for i in deleted]) if deleted else None
-    if not smaller:
-        return whole
-    removals = list(Text(smaller.program.source).parameter_removals())
-    return (take_steps(smaller, removals) if removals else None) or smaller
+    smaller = take_steps(case, [deletions[i] for i in deleted])
+    return smaller and take_steps(smaller, [*Text(smaller.program.source).parameter_removals()])

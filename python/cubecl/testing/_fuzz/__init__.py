@@ -1,0 +1,1 @@
+"""`cubecl fuzz`: has upstream compile random kernels, and compares their results with ours."""

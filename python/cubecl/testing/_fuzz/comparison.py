@@ -1,0 +1,161 @@
+"""Builds programs with upstream, runs its text, and says how each differs from our results."""
+
+from __future__ import annotations
+
+import re
+import signal
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cubecl._errors import DeviceError, ToolchainError
+from cubecl.cpp import KernelSource
+from cubecl.cuda import RawKernel
+from cubecl.testing._fuzz.isolation import Children, Crash, limit_cpu_time
+from cubecl.testing._programs.program import Launch, Program, Results, first_difference, fresh
+from cubecl.testing._programs.reducer import Case
+from cubecl.testing._upstream import Built, Failure, Job, Upstream
+from cubecl.types import AddressType
+
+# Seconds of a processor. The evaluator, in Python, has run the same launch in less than one.
+_COMPILE_SECONDS = 120
+_LAUNCH_SECONDS = 2
+
+_FAILURES = {
+    "rustc": "rustc refuses the Rust",
+    "upstream": "upstream's compiler fails",
+    "timeout": "the build does not end",
+}
+_PROBE = Program(
+    "from cubecl import *\n@cube\ndef kernel(x: Array[i32]):\n    x[0] = 1\n",
+    (1, 1, 1),
+    (1, 1, 1),
+    32,
+)
+
+
+class Mismatch(NamedTuple):
+    """What went wrong in a case.
+
+    Mismatches with the same `symptom` may have one cause, and shrinking keeps the symptom.
+    """
+
+    case: Case
+    symptom: str
+    details: str
+    # Either is empty if the program did not get so far.
+    rust: str
+    cuda: str
+
+
+class Inexpressible(NamedTuple):
+    """`emit("rust")` refused the program, so there is nothing to compare."""
+
+    reason: str
+
+
+Verdict = Mismatch | Inexpressible | None
+Trial = tuple[Program, Sequence[Launch]]
+
+
+class Comparer:
+    def __init__(self, upstream: Upstream, children: Children) -> None:
+        self._upstream, self._children = upstream, children
+
+    def check_tools(self) -> None:
+        """Raise if there is no C++ compiler, which would else be a mismatch in every program."""
+        # This also imports our compiler, once for all the children.
+        _PROBE.kernel().emit("rust", 1)
+        [failure] = self._children.map(_run_probe, [_PROBE.kernel().emit("cuda", 1)])
+        if failure:
+            raise ToolchainError(f"cannot run CUDA text on the host: {failure.message}")
+
+    def verdicts(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Verdict]]:
+        """Each trial's position and its verdict, which is None if all agree, as they come."""
+        programs = list(dict.fromkeys(program for program, _ in trials))
+        builds = dict(zip(programs, self._build(programs), strict=True))
+        work = [(builds[program], program, launches) for program, launches in trials]
+        for position, verdict in self._children.as_completed(lambda it: _judge(*it), work):
+            if isinstance(verdict, Crash):
+                build, program, launches = work[position]
+                verdict = _crashed(Case(program, launches[0]), verdict, build)
+            yield position, verdict
+
+    def _build(self, programs: list[Program]) -> list[Built | Failure | Crash]:
+        """If our own compiler crashes on some, each half of them is tried alone."""
+        [builds] = self._children.map(lambda it: self._upstream.build([*map(_job, it)]), [programs])
+        if not isinstance(builds, Crash):
+            return list(builds)
+        half = len(programs) // 2
+        return self._build(programs[:half]) + self._build(programs[half:]) if half else [builds]
+
+
+def _run_probe(text: KernelSource) -> None:
+    RawKernel(str(text), text.name, _PROBE.kernel()).launch(1, 1, np.zeros(1, np.int32))
+
+
+def _job(program: Program) -> Job:
+    return Job(program.kernel(), program.cube_dim, AddressType(f"u{program.index_bits}"))
+
+
+def _judge(build: Built | Failure | Crash, program: Program, launches: Sequence[Launch]) -> Verdict:
+    case = Case(program, launches[0])
+    if isinstance(build, Crash):
+        return _crashed(case, build, build)
+    if isinstance(build, Failure):
+        if build.stage == "emit":
+            return Inexpressible(build.message.partition("\n")[0])
+        symptom = f"{_FAILURES[build.stage]}: {_gist(build.message)}"
+        return Mismatch(case, symptom, build.message, build.rust, "")
+    for launch in launches:
+        if problem := _problem(build, program, launch):
+            return Mismatch(Case(program, launch), *problem, build.rust, build.cuda)
+    return None
+
+
+def _problem(built: Built, program: Program, launch: Launch) -> tuple[str, str] | None:
+    """The symptom and the details, unless upstream's text gives the evaluator's results."""
+    values, found = fresh(launch.arguments)
+    try:
+        limit_cpu_time(_COMPILE_SECONDS)
+        built.kernel.launch(0, program.cube_dim, **values)  # This only compiles it.
+        limit_cpu_time(_LAUNCH_SECONDS)
+        built.kernel.launch(program.cube_count, program.cube_dim, **values)
+    except ToolchainError as error:
+        return f"the CUDA text does not compile: {_gist(str(error))}", str(error)
+    except DeviceError as error:
+        if str(signal.strsignal(signal.SIGXCPU)) in str(error):
+            return "the CUDA text hangs", f"it was stopped after {_LAUNCH_SECONDS} s or more"
+        return f"the CUDA text faults: {_gist(str(error))}", str(error)
+    if not (details := first_difference(found, launch.expected)):
+        return None
+    return _who_differs(program, launch, found), f"with upstream, {details}"
+
+
+def _who_differs(program: Program, launch: Launch, upstream: Results) -> str:
+    """Our CPU backend has the casting vote."""
+    limit_cpu_time(_COMPILE_SECONDS)
+    values, cpu = fresh(launch.arguments)
+    program.kernel().launch(program.cube_count, program.cube_dim, **values)
+    if not first_difference(cpu, launch.expected):
+        return "upstream's results differ from those of our evaluator and our CPU backend"
+    if not first_difference(cpu, upstream):
+        return "our evaluator's results differ from those of upstream and our CPU backend"
+    return "upstream, our evaluator and our CPU backend give three different results"
+
+
+def _crashed(case: Case, crash: Crash, build: Built | Failure | Crash) -> Mismatch:
+    symptom = f"our own code fails: {_gist(crash.message.splitlines()[-1])}"
+    texts = getattr(build, "rust", ""), getattr(build, "cuda", "")
+    return Mismatch(case, symptom, crash.message, *texts)
+
+
+def _gist(message: str) -> str:
+    """The line that names the cause, without the numbers that differ from case to case.
+
+    "kernel.cu:41:9: error: 'v17' was not declared" gives "'vN' was not declared".
+    """
+    cause = re.search(r"(?:\berror(?:\[\w+\])?: |panicked at .*\n)(.*)", message)
+    line = cause[1] if cause else message.strip().partition("\n")[0]
+    return re.sub(r"-?\d+", "N", line)[:160]
