@@ -71,6 +71,17 @@ def test_every_option_reaches_the_kernel(cubecl, file):
     assert (status, output.strip()) == (0, str(source).strip())
 
 
+def test_rust_is_a_dialect_whose_format_is_0_11(cubecl, file):
+    command = "emit", f"{file}:scale", "--dialect", "rust"
+    status, _, errors = cubecl(*command, "--abi", "0.10")
+    assert status == 2
+    assert "the rust dialect takes abi='0.11' or later, not '0.10'" in errors
+    status, output, _ = result = cubecl(*command)
+    assert cubecl(*command, "--abi", "0.12") == result
+    source = runpy.run_path(str(file))["scale"].emit("rust", 256)
+    assert (status, output.strip(), source.info.metadata.abi) == (0, str(source).strip(), "0.11")
+
+
 def test_the_ir_is_printed_after_the_last_pass_or_a_named_one(cubecl, file):
     def ir(*arguments):
         status, output, _ = cubecl("emit", f"{file}:scale", "--cube-dim=8,4", "--ir", *arguments)

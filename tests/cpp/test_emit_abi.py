@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from cubecl import AddressType, Array, Tensor, cube, f32, isize, tf32, u32, u64, usize
 from cubecl.abi import Packer
+from cubecl.cuda import RawKernel
 
 
 @cube
@@ -33,6 +35,13 @@ def test_0_11_keeps_usize_apart_with_each_tensors_len_and_rank():
         *(f"scalars_usize[{index}]" for index in range(4)),
         "static_meta[1]",
     ]
+
+
+def test_the_text_for_0_11_finds_each_argument_where_0_11_packs_it():
+    source = report.emit("cuda", 1, abi="0.11")
+    t, out = np.zeros((3, 10), np.float32)[:, ::5], np.zeros(8, np.uint64)
+    RawKernel(str(source), source.name, report, abi="0.11").launch(1, 1, 11, t, 12, 13, 14, 15, out)
+    assert out.tolist() == [11, 6, 2, 13, 12, 14, 15, 5]
 
 
 @pytest.mark.parametrize("address_type", AddressType)

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from cubecl._backends import DIALECTS
+from cubecl._backends import ALL_DIALECTS
 from cubecl._cli.signature import SCALAR_NAMES
 from cubecl._runtime.kernel import Kernel
 from cubecl.types import AddressType
@@ -30,7 +30,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     summary = "print a kernel as C++ or Rust; this imports its file, and needs no GPU or compiler"
     emit = commands.add_parser("emit", help=summary, description=summary)
     emit.add_argument("kernel", metavar="FILE:KERNEL", help="as in examples/gelu.py:gelu")
-    emit.add_argument("--dialect", choices=DIALECTS, default="cuda", help="default: cuda")
+    emit.add_argument("--dialect", choices=ALL_DIALECTS, default="cuda", help="default: cuda")
     emit.add_argument(
         "--cube-dim", type=_cube_dim, default=(256,), metavar="X[,Y[,Z]]", help="default: 256"
     )
