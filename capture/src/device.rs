@@ -4,15 +4,19 @@ use cubecl_core::device::{Device, DeviceId};
 use cubecl_core::ir::features::{AtomicUsage, Plane, TypeUsage};
 use cubecl_core::ir::{
     DeviceIdentity, DeviceProperties, ElemType, FloatKind, HardwareProperties,
-    MemoryDeviceProperties, TargetProperties, Type, VectorSize,
+    MemoryDeviceProperties, OpaqueType, TargetProperties, Type, VectorSize,
 };
 use cubecl_core::profile::TimingMethod;
 use cubecl_core::zspace::striding::has_pitched_row_major_strides;
 use cubecl_core::zspace::{Shape, Strides};
-use cubecl_cpp::shared::{CompilationOptions, CppSupportedFeatures};
+use cubecl_cpp::cuda::arch::CudaArchitecture;
+use cubecl_cpp::cuda::mma::CudaCmmaCompiler;
+use cubecl_cpp::shared::{CompilationOptions, CppSupportedFeatures, register_wmma_features};
 use cubecl_server::runtime::Runtime;
 
 use crate::server::HostServer;
+
+pub const MAX_CUBE_COUNT: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
 const PLANE_SIZE: u32 = 32;
 
@@ -88,15 +92,15 @@ pub fn properties() -> DeviceProperties {
         plane_size_max: PLANE_SIZE,
         max_bindings: 1024,
         max_shared_memory_size: 163 * 1024,
-        max_cube_count: (i32::MAX as u32, 65535, 65535),
+        max_cube_count: MAX_CUBE_COUNT.into(),
         max_units_per_cube: 1024,
         max_cube_dim: (1024, 1024, 64),
         // The model runs one cube at a time.
         num_streaming_multiprocessors: Some(1),
         num_cpu_cores: None,
         last_level_cache_size: None,
-        num_tensor_cores: None,
-        min_tensor_cores_dim: None,
+        num_tensor_cores: Some(4),
+        min_tensor_cores_dim: Some(8),
         max_vector_size: VectorSize::MAX,
         cube_mma_reserved_shared_memory: 0,
     };
@@ -119,6 +123,15 @@ pub fn properties() -> DeviceProperties {
 fn register_features(properties: &mut DeviceProperties) {
     cubecl_cpp::register_supported_types(properties);
     properties.register_type_usage(ElemType::Float(FloatKind::TF32), TypeUsage::Conversion);
+    properties.register_opaque_type(OpaqueType::Barrier);
+    let sm_80 = CudaArchitecture {
+        version: 80,
+        tensor_cores: true,
+    };
+    register_wmma_features(
+        CudaCmmaCompiler::Cpp.supported_cmma_combinations(&sm_80),
+        properties,
+    );
 
     let (half, double) = (Type::new(FloatKind::F16), Type::new(FloatKind::F64));
     let add_or_replace = AtomicUsage::Add | AtomicUsage::LoadStore | AtomicUsage::Exchange;

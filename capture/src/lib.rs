@@ -32,6 +32,7 @@ mod memory;
 mod probe;
 mod runner;
 mod server;
+mod toolchain;
 
 pub use device::{HostDevice, HostRuntime};
 #[doc(hidden)]

@@ -155,7 +155,7 @@ impl DeviceService for HostServer {
         Self {
             memory: Memory::new(&device),
             emitter: Emitter::default(),
-            runner: Runner::from_environment(),
+            runner: Runner::default(),
             archive: Archive::from_environment(),
             faults: HashMap::new(),
             device,

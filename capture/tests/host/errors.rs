@@ -1,0 +1,64 @@
+use std::thread;
+
+use cubecl_core::prelude::*;
+
+use crate::kernels::{
+    launch_out_of_bounds, launch_refused, launch_saxpy, launch_saxpy_over, launch_text,
+};
+use crate::support::{assert_contains, assert_read_fails, client, download, sync, upload};
+
+const OUT_OF_BOUNDS: &str = "accessed byte 4194304 of the memory of parameter 0";
+
+#[test]
+fn a_fault_stays_with_its_outputs_and_spreads_no_further() {
+    let (bad, derived) = (upload(&[0.0]), upload(&[0.0]));
+    launch_out_of_bounds(&bad);
+    launch_saxpy(&bad, &derived);
+    let healthy_work = || {
+        let (x, y) = (upload(&[1.0]), upload(&[1.0]));
+        launch_saxpy(&x, &y);
+        assert_eq!(download(&y), [3.0]);
+    };
+    thread::spawn(healthy_work).join().unwrap();
+    for handle in [&bad, &bad, &derived] {
+        assert_read_fails(handle, OUT_OF_BOUNDS);
+    }
+    healthy_work();
+}
+
+#[test]
+fn the_next_sync_reports_a_fault_once_and_names_the_kernel() {
+    launch_out_of_bounds(&upload(&[0.0]));
+    assert_contains(sync().unwrap_err(), "`store_at`");
+    sync().unwrap();
+}
+
+#[test]
+fn a_barrier_that_not_all_reach_is_an_error() {
+    let x = upload(&[0.0]);
+    let body = "if (threadIdx.x == 0) __syncthreads(); else __syncwarp(); x[0] = 1;";
+    launch_text("float* x", body, &[&x]);
+    assert_read_fails(&x, "barrier");
+}
+
+#[test]
+fn text_that_the_model_lacks_is_named_even_if_the_kernel_has_no_outputs() {
+    launch_text("", "__no_such_intrinsic();", &[]);
+    assert_contains(sync().unwrap_err(), "__no_such_intrinsic");
+}
+
+#[test]
+fn a_refusal_by_upstream_keeps_its_reason() {
+    let x = upload(&[0.0]);
+    launch_refused(&x);
+    let error = client().read_one(x).unwrap_err();
+    assert!(error.is_refusal());
+    assert_contains(error, "refused by its author");
+}
+
+#[test]
+fn a_cube_count_beyond_the_limit_is_an_error() {
+    let (x, y) = (upload(&[0.0]), upload(&[0.0]));
+    launch_saxpy_over(CubeCount::Static(1, 65536, 1), &x, &y);
+    assert_read_fails(&y, "65536");
+}
