@@ -36,11 +36,16 @@ def patched(packer, binding, field, value):
 
 
 @given(packed())
-def test_unpacked_arguments_pack_to_the_same_binding(case):
+def test_unpacked_arguments_pack_to_the_same_binding_whose_format_is_recognized(case):
     packer, binding = case
     assert packer.pack(*packer.unpack(binding)) == binding
     assert packer.diff(binding, bytes(binding)) == []
     assert packer.diff(binding.data.tolist(), binding.data) == []
+
+    other = Packer(packer._entries, "0.9" if packer._abi == "0.11" else "0.11")
+    fit = rf"fits format .*\b{re.escape(packer._abi)} with {packer._address_type} addresses"
+    with pytest.raises(ValueError, match=fit):
+        other.explain(binding)
 
 
 @given(packed(), st.data())

@@ -85,3 +85,9 @@ def test_before_0_7_the_len_in_scalars_must_fit_its_slot():
     assert Packer([Array[Four]], "0.7").pack(TensorSpec(2**32)).data.tolist() == [2**30, 2**30]
     with pytest.raises(OverflowError, match="len is 4294967296"):
         Packer([Array[Four]], "0.6").pack(TensorSpec(2**32))
+
+
+def test_a_len_in_scalars_tells_a_dump_of_0_6_from_one_of_0_7():
+    dump = Packer(SIGNATURE, "0.6").pack(*LAUNCH).data.tolist()
+    with pytest.raises(ValueError, match=r"It fits format 0\.5 with u32 addresses\.$"):
+        Packer(SIGNATURE, "0.11").explain(dump)

@@ -142,14 +142,15 @@ class Packer(_core.PackerBase):
             fitting: dict[str, list[str]] = {}
             for format, address_types in _core.formats():
                 for name in address_types:
-                    if Packer(self._entries, format, AddressType(name))._unpacks(dump):
+                    if Packer(self._entries, format, AddressType(name))._fits(dump):
                         fitting.setdefault(name, []).append(format)
             raise ValueError(f"{error}\n{_dump.describe_fit(fitting)}") from None
 
-    def _unpacks(self, dump: Parsed) -> bool:
+    def _fits(self, dump: Parsed) -> bool:
+        """Whether some launch packs to `dump`. A scalar that it lacks may be any, so here 1."""
         try:
-            self._arguments(dump)
-        except ValueError:
+            self.pack(*(1 if value is None else value for value in self._arguments(dump)))
+        except (ValueError, OverflowError):
             return False
         return True
 
