@@ -84,7 +84,7 @@ fn write_members(file: &mut File, launch: &Launch, outcome: &Outcome) -> io::Res
         "entry_point": launch.text.entry_point,
         "address_type": launch.address_type,
         "cube_count": launch.cube_count,
-        "cube_dim": launch.cube_dim,
+        "cube_dim": launch.text.cube_dim,
         "shared_memory_size": launch.text.shared_memory_size,
         "dynamic_metadata_offset": launch.info.dynamic_metadata_offset,
         "buffers": launch.buffers,

@@ -15,14 +15,28 @@ use cubecl_server::validation::{validate_cube_dim, validate_units};
 
 use crate::device::compilation_options;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Text {
     pub source: String,
     pub entry_point: String,
+    pub cube_dim: [u32; 3],
     /// The bytes of dynamic shared memory that a launch must provide.
     pub shared_memory_size: usize,
     /// Whether the kernel reads and writes each buffer. Hand-written text does not say.
     pub io: Option<Vec<BufferIOAttr>>,
+}
+
+impl Text {
+    /// Stands for the text of a kernel that the emitter refused.
+    pub fn empty(id: &KernelId) -> Self {
+        Self {
+            source: String::new(),
+            entry_point: String::new(),
+            cube_dim: [id.cube_dim.x, id.cube_dim.y, id.cube_dim.z],
+            shared_memory_size: 0,
+            io: None,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -55,9 +69,11 @@ impl Emitter {
                 backtrace: BackTrace::capture(),
             }));
         }
+        let dim = compiled.cube_dim;
         let text = Arc::new(Text {
             source: compiled.source,
             entry_point: compiled.entrypoint_name,
+            cube_dim: [dim.x, dim.y, dim.z],
             shared_memory_size: requested,
             io: compiled.io,
         });

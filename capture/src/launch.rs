@@ -11,11 +11,9 @@ pub type Contents = Vec<Vec<u8>>;
 pub struct Launch<'a> {
     /// The name of the `#[cube]` function.
     pub name: String,
-    /// Empty if the emitter refused the kernel.
     pub text: &'a Text,
     pub address_type: &'static str,
     pub cube_count: [u32; 3],
-    pub cube_dim: [u32; 3],
     pub info: &'a MetadataBindingInfo,
     pub buffers: Vec<Buffer>,
     pub inputs: Contents,

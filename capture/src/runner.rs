@@ -67,7 +67,7 @@ fn execute(toolchain: &Toolchain, launch: &Launch) -> Result<Contents, Error> {
             .take(room),
     );
 
-    let extents = launch.cube_count.iter().chain(&launch.cube_dim);
+    let extents = launch.cube_count.iter().chain(&launch.text.cube_dim);
     let mut command = toolchain.runner()?;
     command
         .arg("launch")

@@ -96,7 +96,8 @@ impl HostServer {
 
     /// Runs a launch, captures it, and only then changes the buffers.
     fn execute(&mut self, request: &Request) -> Outcome {
-        let (id, no_text) = (request.kernel.id(), Text::default());
+        let id = request.kernel.id();
+        let no_text = Text::empty(&id);
         let (buffers, inputs) = self.gather(request.arguments)?;
         let launch = Launch {
             name: function_name(request.kernel.name()),
@@ -106,7 +107,6 @@ impl HostServer {
                 AddressType::U64 => "u64",
             },
             cube_count: request.cube_count,
-            cube_dim: [id.cube_dim.x, id.cube_dim.y, id.cube_dim.z],
             info: &request.arguments.info,
             buffers,
             inputs,
@@ -114,6 +114,7 @@ impl HostServer {
         let outcome = (request.text.clone())
             .and_then(|_| self.runner.run(&launch))
             .map_err(ServerError::from);
+        // Other errors are refusals before the launch, which only its outputs report.
         if let Err(error @ ServerError::Launch(LaunchError::Unknown { .. })) = &outcome {
             self.fault(request.stream, error);
         }
@@ -218,7 +219,10 @@ impl Server for HostServer {
         let read = arguments.buffers_read(io).filter(|_| text.is_ok());
         ExecuteScope::launching(self, kernel.id(), stream, read, written).execute(|server| {
             let outcome = server.execute(&request);
-            if let (Err(error), false) = (&outcome, has_outputs) {
+            // With no output to carry it, the error would be lost.
+            if let Err(error) = &outcome
+                && !has_outputs
+            {
                 server.fault(stream, error);
             }
             outcome

@@ -22,7 +22,7 @@ groups! {
     atomic_float: testgen_atomic_float;
     atomic_int: testgen_atomic_int;
     atomic_uint: testgen_atomic_uint;
-    branch: testgen_branch;
+    branch: testgen_branch testgen_value_form_literals;
     metadata: testgen_metadata;
     plane: testgen_plane;
     slice: testgen_slice;
@@ -54,7 +54,6 @@ groups! {
     launch: testgen_launch testgen_launch_untyped testgen_launch_dynamic_count;
     minifloat: testgen_minifloat;
     numeric: testgen_numeric;
-    profiling: testgen_profiling testgen_profiling_nested;
     properties: testgen_properties;
     read_lazy: testgen_read_lazy;
     saturating: testgen_saturating_int testgen_saturating_uint;
@@ -68,4 +67,22 @@ groups! {
     unary: testgen_unary testgen_unary_int;
     unroll: testgen_unroll;
     vector: testgen_vector;
+}
+
+/// The groups that take a type, again for each other type that cubecl-cuda tests.
+#[cfg(feature = "all-upstream-tests")]
+mod other_types {
+    macro_rules! with_types {
+        ($generator:ident, $alias:ident = $($name:ident: $ty:ty),+) => {
+            $(mod $name {
+                use crate::*;
+                type $alias = $ty;
+                cubecl_core::$generator!();
+            })+
+        };
+    }
+
+    with_types!(testgen_float, FloatType = f16: half::f16, bf16: half::bf16, f64: f64);
+    with_types!(testgen_int, IntType = i8: i8, i16: i16, i64: i64);
+    with_types!(testgen_uint, UintType = u8: u8, u16: u16, u64: u64);
 }

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use cubecl_core::prelude::*;
+use cubecl_server::dry_run::DryRun;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use zip::{CompressionMethod, ZipArchive};
@@ -182,4 +183,19 @@ fn a_directory_that_cannot_be_written_fails_the_launch() {
     let file = parent.path().join("a file");
     fs::write(&file, "").unwrap();
     child.run(VARIABLE, file.join("capture"));
+}
+
+#[test]
+fn a_dry_run_neither_runs_nor_captures() {
+    let Some(child) = Child::of(|| {
+        let (x, y) = (upload(&[1.0]), upload(&[1.0]));
+        let dry_run = DryRun::new();
+        launch_saxpy(&x, &y);
+        drop(dry_run);
+        launch_saxpy(&x, &y);
+        assert_eq!(download(&y), [3.0]);
+    }) else {
+        return;
+    };
+    assert_eq!(capture(&child).len(), 1);
 }

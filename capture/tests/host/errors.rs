@@ -3,9 +3,10 @@ use std::thread;
 use cubecl_core::prelude::*;
 
 use crate::kernels::{
-    launch_out_of_bounds, launch_refused, launch_saxpy, launch_saxpy_over, launch_text,
+    count_in_a_byte, launch_out_of_bounds, launch_refused, launch_saxpy, launch_saxpy_over,
+    launch_text,
 };
-use crate::support::{assert_contains, assert_read_fails, client, download, sync, upload};
+use crate::support::{array, assert_contains, assert_read_fails, client, download, sync, upload};
 
 const OUT_OF_BOUNDS: &str = "accessed byte 4194304 of the memory of parameter 0";
 
@@ -61,4 +62,35 @@ fn a_cube_count_beyond_the_limit_is_an_error() {
     let (x, y) = (upload(&[0.0]), upload(&[0.0]));
     launch_saxpy_over(CubeCount::Static(1, 65536, 1), &x, &y);
     assert_read_fails(&y, "65536");
+}
+
+#[test]
+fn a_panic_in_upstreams_emitter_is_an_error() {
+    let x = upload(&[0.0]);
+    count_in_a_byte::launch(
+        &client(),
+        CubeCount::new_single(),
+        CubeDim::new_1d(1),
+        array(&x),
+    );
+    assert_read_fails(&x, "CubeCL's CUDA emitter panicked: Unsupported type");
+}
+
+/// docs/capture.md warns of this. A release that checks its indices will fail the test.
+#[test]
+fn a_checked_launch_of_upstream_can_go_out_of_bounds() {
+    let (x, y) = (upload(&[0.0; 8]), upload(&[0.0; 8]));
+    launch_saxpy_over(CubeCount::Static(9, 1, 1), &x, &y);
+    assert_read_fails(&y, "accessed byte 32");
+}
+
+#[test]
+fn a_profile_over_a_failed_launch_is_no_measurement() {
+    let (x, y) = (upload(&[0.0]), upload(&[0.0]));
+    client().profile(|| launch_saxpy(&x, &y), "good").unwrap();
+    let error = client()
+        .profile(|| launch_refused(&x), "bad")
+        .err()
+        .unwrap();
+    assert_contains(error, "refused by its author");
 }

@@ -29,6 +29,11 @@ pub fn refused(x: &mut [f32]) {
     x[0] = 1.0f32;
 }
 
+#[cube(launch)]
+pub fn count_in_a_byte(x: &mut [Atomic<u8>]) {
+    x[0].fetch_add(1u8);
+}
+
 /// `y += 2 * x`, with one unit in each cube.
 pub fn launch_saxpy(x: &Handle, y: &Handle) {
     let length = y.size_in_used() as u32 / 4;
@@ -56,8 +61,7 @@ struct ByHand(String);
 
 impl KernelMetadata for ByHand {
     fn id(&self) -> KernelId {
-        let id = KernelId::new::<Self>().cube_dim(Dim3::new_1d(64));
-        id.info(self.0.clone())
+        KernelId::new::<Self>().info(self.0.clone())
     }
 
     fn address_type(&self) -> ElemType {

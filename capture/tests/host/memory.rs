@@ -4,7 +4,7 @@ use cubecl_core::ir::settings::{Dim3, KernelSettings};
 use cubecl_core::prelude::*;
 use cubecl_core::server::Handle;
 
-use crate::kernels::{add_row_numbers, launch_saxpy, launch_saxpy_over};
+use crate::kernels::{add_row_numbers, launch_saxpy, launch_saxpy_over, launch_text};
 use crate::support::{array, assert_contains, assert_read_fails, client, download, upload};
 
 #[test]
@@ -18,9 +18,8 @@ fn a_new_buffer_holds_zeros() {
 #[test]
 fn a_buffer_may_be_empty() {
     let (x, y) = (upload(&[]), upload(&[1.0]));
-    // A checked kernel reads zero past the end.
-    launch_saxpy_over(CubeCount::Static(0, 1, 1), &x, &y);
-    assert_eq!((download(&x), download(&y)), (vec![], vec![1.0]));
+    launch_text("float* x, float* y", "y[0] = blockDim.x;", &[&x, &y]);
+    assert_eq!((download(&x), download(&y)), (vec![], vec![64.0]));
 }
 
 #[test]
@@ -31,6 +30,13 @@ fn two_views_of_one_allocation_are_one_memory() {
     assert_eq!(download(&whole), [1.0, 2.0, 12.0, 24.0]);
     launch_saxpy(&y, &y);
     assert_eq!(download(&whole), [1.0, 2.0, 36.0, 72.0]);
+}
+
+#[test]
+fn a_view_keeps_its_alignment() {
+    let view = upload(&[0.0; 1024]).offset_start(4000 + 12);
+    launch_text("float* x", "x[0] = (unsigned long long)x % 32;", &[&view]);
+    assert_eq!(download(&view)[0], 12.0);
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl Child {
     }
 
     pub fn in_new_project(mut self) -> Self {
-        let project = TempDir::new().unwrap();
+        let project = TempDir::with_prefix("my project ").unwrap();
         fs::write(project.path().join("Cargo.toml"), "").unwrap();
         self.project = Some(project);
         self
