@@ -187,6 +187,9 @@ class Arithmetic:
     def _op_trip_count(self, node: Node, *operands: Expr) -> Expr:
         return self._helper(node, operands)
 
+    def _op_opaque_zero(self, node: Node) -> Expr:
+        return call(self._helpers.name(node.op.name, node.type), node.type)
+
     def _op_round_to_odd(self, node: Node, operand: Expr) -> Expr:
         if max(map(abs, self.proofs.operands[node][0])) <= _EXACT_IN_F32:
             return self._op_cast(node, operand)
@@ -245,7 +248,7 @@ class Arithmetic:
             return method(first, _METHODS[name], ty, *rest)
         if ty.is_integer:
             return self.convert(method(first, name, u32), ty)
-        if name == "fmod":
+        if name == "fmod" and rest[0].value not in (None, 1):
             return infix(first, "%", *rest)
         if name == "fma":
             return call(name, ty, first, *rest)

@@ -4,15 +4,20 @@ There every built-in is a constant 2, so `UNIT_POS - 3` looks like an overflow.
 """
 
 import operator
+from collections.abc import Callable
 
 from cubecl._backends.rust.ops import POSITION
 from cubecl._compiler.ir import numbers, ops
-from cubecl._compiler.ir.nodes import Node, Program, walk
+from cubecl._compiler.ir.nodes import Node, Op, Program, walk
 from cubecl._compiler.ir.numbers import Number
 
 _PLACEHOLDER = 2
-_EXACT = {ops.ADD: operator.add, ops.SUB: operator.sub, ops.MUL: operator.mul}
-_EXACT |= {ops.NEG: operator.neg}
+_EXACT: dict[Op, Callable[..., Number]] = {
+    ops.ADD: operator.add,
+    ops.SUB: operator.sub,
+    ops.MUL: operator.mul,
+    ops.NEG: operator.neg,
+}
 
 
 def false_alarms(program: Program) -> list[str]:
@@ -23,14 +28,14 @@ def false_alarms(program: Program) -> list[str]:
         values = [arg.value if arg.op is ops.CONST else known.get(arg) for arg in node.args]
         if node.op is POSITION:
             known[node] = _PLACEHOLDER
-        elif node.result not in numbers.INTEGERS or node.op.fold is None:
+        if node.result not in numbers.INTEGERS or node.op.fold is None:
             continue
-        elif node.op in (ops.FLOOR_DIV, ops.FLOOR_MOD) and values[1] == 0:
+        if node.op in (ops.FLOOR_DIV, ops.FLOOR_MOD) and known.get(node.args[1]) == 0:
             lints.add("unconditional_panic")
-        elif node.op in (ops.SHIFT_LEFT, ops.SHIFT_RIGHT) and node.args[1] in known:
-            if not 0 <= known[node.args[1]] < node.type.size_bits:
-                lints.add("arithmetic_overflow")
-        if node.args and node.op.fold and None not in values:
+        is_shift = node.op in (ops.SHIFT_LEFT, ops.SHIFT_RIGHT)
+        if is_shift and not 0 <= known.get(node.args[1], 0) < node.type.size_bits:
+            lints.add("arithmetic_overflow")
+        if None not in values:
             result = node.op.fold(node.type, *values)
             if result is not None:
                 known[node] = result

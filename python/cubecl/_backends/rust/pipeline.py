@@ -2,6 +2,7 @@
 
 from cubecl._backends.rust.passes.barriers import return_after_barriers
 from cubecl._backends.rust.passes.checks import simplify_checks
+from cubecl._backends.rust.passes.folds import avoid_wrong_folds
 from cubecl._backends.rust.passes.loops import lower_ranges, return_after_loops
 from cubecl._backends.rust.passes.positions import name_positions
 from cubecl._backends.rust.passes.updates import fuse_updates
@@ -17,6 +18,7 @@ PASSES = (
     name_positions,
     return_after_barriers,
     simplify_checks,
+    avoid_wrong_folds,
     remove_dead_code,
     remove_continues,
     lower_ranges,

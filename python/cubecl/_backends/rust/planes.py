@@ -1,23 +1,20 @@
-"""Finds the reductions and scans that may be reached by only some lanes of a plane.
-
-For CUDA and HIP, upstream computes them by shuffles that assume that every lane takes part.
-"""
+"""Finds the plane operations that may be reached by only some lanes of a plane."""
 
 from cubecl._backends.rust.ops import POSITION, Named
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.nodes import Block, Node, Program, walk
+from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.divergence import Divergence
 from cubecl._compiler.passes.ranges import WIDEST_PLANE
 
-_COMBINING = (ops.PLANE_REDUCE, ops.PLANE_SCAN)
+
+def has_partial_plane(target: Target) -> bool:
+    """Upstream does allow for a cube that is a half, a quarter and so on of one plane."""
+    return bool(target.units % WIDEST_PLANE and target.units & (target.units - 1))
 
 
-def in_partial_planes(program: Program) -> set[Node]:
-    combining = {node for node in walk(program.body) if node.op in _COMBINING}
-    units = program.target.units
-    # Upstream does allow for a cube that is a half, a quarter and so on of one plane.
-    if not combining or (units % WIDEST_PLANE and units & (units - 1)):
-        return combining
+def in_divergent_code(program: Program) -> set[Node]:
+    """The nodes that some lanes may skip, by a branch, a loop or a `return`."""
     divergence = Divergence(program.body, differs_in_plane)
     partial: set[Node] = set()
 
@@ -37,7 +34,7 @@ def in_partial_planes(program: Program) -> set[Node]:
         return False
 
     visit(program.body)
-    return combining & partial
+    return partial
 
 
 def differs_in_plane(node: Node) -> bool | None:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import count
 
 from cubecl._backends.cpp.info import info_layout
 from cubecl._backends.rust.arithmetic import OPERATORS
@@ -9,7 +11,7 @@ from cubecl._backends.rust.lints import false_alarms
 from cubecl._backends.rust.memory import MemoryPrinter
 from cubecl._backends.rust.names import kernel_name
 from cubecl._backends.rust.ops import Named
-from cubecl._backends.rust.planes import in_partial_planes
+from cubecl._backends.rust.planes import has_partial_plane, in_divergent_code
 from cubecl._backends.rust.spelling import IMPORTS, constant, string
 from cubecl._backends.rust.statements import INDENT, LINE_LENGTH
 from cubecl._backends.rust.syntax import Expr, call, infix
@@ -30,7 +32,7 @@ _PRINTED_AT_ONCE = 16
 class RustPrinter(MemoryPrinter):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
-        self._partial = in_partial_planes(program)
+        self._sites = count()
 
     def source(self) -> KernelSource:
         """What upstream lacks is a `CompileError` at the user's line."""
@@ -105,23 +107,40 @@ class RustPrinter(MemoryPrinter):
 
     op_sync_plane = op_sync_cube
 
+    @cached_property
+    def _divergent(self) -> set[Node]:
+        return in_divergent_code(self.program)
+
+    def _is_partial(self, node: Node) -> bool:
+        return has_partial_plane(self.target) or node in self._divergent
+
+    def _is_here(self, node: Node) -> Expr:
+        """A true condition, which in divergent code is like no other."""
+        if node not in self._divergent:
+            return constant(bool_, True)
+        return call(self.helpers.name("is_here", u32), bool_, constant(u32, next(self._sites)))
+
+    def _vote(self, node: Node, vote: Expr) -> Expr:
+        return infix(vote, "&&", self._is_here(node)) if node in self._divergent else vote
+
     def op_plane_reduce(self, node: Node, value: Expr) -> Expr:
         op, value = node.attribute(Reduction).op, self.convert(value, node.type)
         name = f"plane_{_COMBINATIONS[op]}"
-        if node in self._partial:
-            return self._among_some(op, value, "PLANE_DIM")
+        if self._is_partial(node):
+            return self._among_some(node, op, value, "PLANE_DIM")
         if node.type.is_float and op in (ops.MIN, ops.MAX):
             return self.helpers.call(name, value)
         return call(name, node.type, value)
 
     def op_plane_scan(self, node: Node, value: Expr) -> Expr:
         scan, value = node.attribute(Scan), self.convert(value, node.type)
-        if node in self._partial:
-            return self._among_some(scan.op, value, "UNIT_POS_PLANE" + " + 1" * scan.is_inclusive)
+        if self._is_partial(node):
+            stop = "UNIT_POS_PLANE + 1" if scan.is_inclusive else "UNIT_POS_PLANE"
+            return self._among_some(node, scan.op, value, stop)
         kind = "inclusive" if scan.is_inclusive else "exclusive"
         return call(f"plane_{kind}_{_COMBINATIONS[scan.op]}", node.type, value)
 
-    def _among_some(self, op: Op, value: Expr, stop: str) -> Expr:
+    def _among_some(self, node: Node, op: Op, value: Expr, stop: str) -> Expr:
         """Combine the lanes below `stop`, where not all may take part."""
         ty = value.type
         operands = Expr("result", ty), Expr("other", ty)
@@ -136,16 +155,19 @@ class RustPrinter(MemoryPrinter):
                 else call(op.name, ty, *operands)
             )
         fields = {"NAME": _COMBINATIONS[op], "IDENTITY": identity, "COMBINED": combined}
-        return call(self.helpers.name("partial_$NAME", ty, **fields), ty, value, stop)
+        helper = self.helpers.name("partial_$NAME", ty, **fields)
+        return call(helper, ty, value, stop, self._is_here(node))
 
     def op_plane_vote(self, node: Node, vote: Expr) -> Expr:
         is_all = node.attribute(Reduction).op is ops.AND
-        return call("plane_all" if is_all else "plane_any", bool_, vote)
+        return call("plane_all" if is_all else "plane_any", bool_, self._vote(node, vote))
 
     def op_plane_ballot(self, node: Node, vote: Expr) -> Expr:
-        return call(self.helpers.name("ballot_bits", u64), u64, vote)
+        return call(self.helpers.name("ballot_bits", u64), u64, self._vote(node, vote))
 
     def op_plane_elect(self, node: Node) -> Expr:
+        if node in self._divergent:
+            return call(self.helpers.name("partial_elect", u32), bool_, self._is_here(node))
         return call("plane_elect", bool_)
 
     def op_plane_shuffle(self, node: Node, value: Expr, lane: Expr) -> Expr:

@@ -6,9 +6,8 @@ import numpy as np
 
 from cubecl._backends.rust.syntax import UNARY, Expr, call
 from cubecl._compiler.ir import numbers
-from cubecl._compiler.ir.nodes import Argument
 from cubecl._compiler.ir.numbers import Number
-from cubecl.types import ScalarType, bf16, bool_, e4m3, e5m2, f16, f32, flex32, tf32, u8
+from cubecl.types import ScalarType, bf16, bool_, e4m3, e5m2, f16, f32
 
 # The types that upstream's prelude lacks, by the crate that has them.
 IMPORTS = {"cubecl": (e4m3, e5m2), "half": (bf16, f16)}
@@ -25,17 +24,21 @@ def path(name: str) -> str:
     return name.replace("<", "::<", 1)
 
 
-def is_converted(argument: Argument) -> bool:
-    """Whether the kernel computes with another type than an argument's items have."""
-    is_one_lane = argument.is_vector and argument.buffer is not None and argument.buffer.width == 1
-    return is_one_lane or argument.scalar in (flex32, tf32)
+def bits_type(ty: ScalarType) -> ScalarType:
+    return ScalarType(f"u{ty.size_bits}")
+
+
+def needs_bits(ty: ScalarType, value: Number) -> bool:
+    """Upstream's C++ drops the sign of -0.0, and its cast to eight bits saturates an infinity."""
+    return ty in (e4m3, e5m2) or (ty.is_float and str(value) == "-0.0")
 
 
 def constant(ty: ScalarType, value: Number) -> Expr:
+    if needs_bits(ty, value):
+        bits = f"{numbers.to_bits(ty, value):#x}_{bits_type(ty).name}"
+        return call(f"{ty.name}::reinterpret", ty, bits)
     if ty in (f16, bf16):
         return call(f"{ty.name}::new", ty, constant(f32, value))
-    if ty in (e4m3, e5m2):  # A cast would saturate an infinity.
-        return call(f"{ty.name}::reinterpret", ty, constant(u8, numbers.to_bits(ty, value)))
     if ty is bool_:
         return Expr("true" if value else "false", ty, value=value)
     if not math.isfinite(value):

@@ -23,8 +23,9 @@ INDENT = "    "
 LINE_LENGTH = 100
 # A longer expression gets a line of its own, which also bounds how deeply they nest.
 _LONGEST_INLINED = 80
-# An unnamed value of no more than this is written out at each use, if nothing can change it.
+# An unnamed value of no more than this is written out at each use, unless it is a call or changes.
 _LONGEST_REPEATED = 36
+_CALLS = (ops.MIN, ops.MAX, ops.SELECT, ops.POWER, *ops.FUNCTIONS.values())
 _COMPOUND = ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>")
 
 
@@ -121,6 +122,7 @@ class StatementPrinter:
         changes = node.op is ops.LOAD or not self._changing.isdisjoint(node.args)
         is_plain = node.op.effect in (Effect.PURE, Effect.READ) and not changes
         is_short = not node.name and len(value.text) <= _LONGEST_REPEATED
+        is_short &= self.uses[node] == 1 or node.op not in _CALLS
         is_movable = node in self._inlined and len(value.text) <= _LONGEST_INLINED
         if is_movable or (is_plain and (is_short or node.op is ops.GET)):
             self.values[node] = value

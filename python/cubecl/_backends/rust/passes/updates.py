@@ -9,7 +9,7 @@ store<@y> %i, %ok, %1
 from collections import Counter
 
 from cubecl._backends.rust.ops import UPDATE, Update
-from cubecl._backends.rust.spelling import is_converted
+from cubecl._backends.rust.storage import Storage
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Effect, Node, Program, walk
@@ -22,11 +22,11 @@ _UPDATES = (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR)
 def fuse_updates(program: Program) -> None:
     nodes = list(walk(program.body))
     uses = Counter(arg for node in nodes for arg in node.args)
-    converted = {it.buffer for it in program.arguments if is_converted(it)}
+    storage = Storage(program)
     for block in (program.body, *(inner for node in nodes for inner in node.blocks)):
         current: set[Node] = set()  # The loads since the last write.
         for node in block:
-            if node.op is ops.STORE and node.memory not in converted:
+            if node.op is ops.STORE and not storage.is_converted(node.memory):
                 offset, ok, value = node.args
                 if value.op in _UPDATES and value.type is not bool_:
                     old, operand = value.args

@@ -13,7 +13,7 @@ _NONE: _Variables = frozenset()
 
 
 def merge_variables(program: Program) -> None:
-    """Let an inner loop use the variable of an outer one, and not a copy that is written back.
+    """Use a variable in the place of its copy, if it is written back or is not needed again.
 
     before                          after
     %0: f32 = get %total            for 0, 16, 1:
@@ -37,15 +37,20 @@ def merge_variables(program: Program) -> None:
                 continue
             original, last = read.args[0], users[copy][-1]
             back = next((it for it in users[original] if times[it] > times[read]), None)
-            if back is None or not members.issuperset((back, last)) or back.args[1:] != (last,):
-                continue
-            if any(own_jumps(block[block.index(copy) : block.index(back)], ops.BREAK)):
+            if back is None:
+                is_free = original in members  # Else a loop may come back to it.
+            else:
+                between = block[block.index(copy) : block.index(back)] if back in members else []
+                is_written_back = bool(between) and last in members and back.args[1:] == (last,)
+                is_free = is_written_back and not any(own_jumps(between, ops.BREAK))
+            if not is_free:
                 continue
             block.remove(copy)
-            block.remove(back)
+            if back is not None:
+                block.remove(back)
+                users[original].remove(back)
             for user in users[copy]:
                 user.args = (original, *user.args[1:])
-            users[original].remove(back)
             users[original] = sorted(users[original] + users[copy], key=times.__getitem__)
     remove_unused(program.body)
 

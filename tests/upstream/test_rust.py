@@ -1,0 +1,48 @@
+"""`emit("rust")` through upstream: it compiles with no warning, and gives our results."""
+
+import numpy as np
+import pytest
+
+from cubecl._runtime.kernel import Kernel
+from cubecl.testing._upstream import Built, Job, Upstream
+from tests.rust import control_kernels
+from tests.rust.cases import CASES
+from tests.support.suite import assert_same
+
+
+@pytest.fixture(scope="module")
+def built():
+    jobs = {name: Job(it.kernel, it.cube_dim, it.address_type) for name, it in CASES.items()}
+    jobs["talk"] = Job(control_kernels.talk, 2)
+    results = dict(zip(jobs, Upstream("0.11.4").build(list(jobs.values())), strict=True))
+
+    def kernel(name):
+        result = results[name]
+        assert isinstance(result, Built), f"{result.message}\n{result.rust}"
+        assert not result.warnings, "\n".join(result.warnings)
+        return result.kernel
+
+    return kernel
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_upstream_gives_our_results(built, name):
+    case = CASES[name]
+    ours, theirs, untouched = case.arguments(), case.arguments(), case.arguments()
+    kernel = Kernel(case.kernel._definition, case.address_type, case.kernel._bindings)
+    kernel.launch(case.cube_count, case.cube_dim, *ours)
+    built(name).launch(case.cube_count, case.cube_dim, *theirs)
+    arrays = [n for n, argument in enumerate(ours) if isinstance(argument, np.ndarray)]
+    assert any(ours[n].tobytes() != untouched[n].tobytes() for n in arrays)
+    for n in arrays:
+        if case.tolerance:
+            np.testing.assert_allclose(theirs[n], ours[n], case.tolerance, err_msg=f"argument {n}")
+        else:
+            assert_same(theirs[n], ours[n], f"argument {n}")
+
+
+def test_printed_text_stays_text(built, capfd):
+    built("talk").launch(1, 2, np.array([0, 1.5], np.float32), -(2**40) - 1)
+    assert capfd.readouterr().out == (
+        '100% "quoted" \\n {} %d größe\x1b\0*/ -1099511627777 1 True x=1.5! 4294967295\nno value\n'
+    )
