@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from cubecl import AddressType, Array, Tensor, cube, f32, isize, tf32, u32, u64, usize
+from cubecl import AddressType, Array, Tensor, Vector, cube, f32, isize, tf32, u32, u64, usize
 from cubecl.abi import Packer
 from cubecl.cuda import RawKernel
 
@@ -50,6 +50,14 @@ def test_the_text_for_0_11_finds_each_argument_where_0_11_packs_it():
 def test_the_info_is_the_packers(dialect, abi, address_type):
     source = report.emit(dialect, 1, abi=abi, address_type=address_type)
     assert source.info == Packer(report, abi, address_type).info
+
+
+def test_a_tensor_keeps_its_place_when_the_cpus_passes_split_its_vectors():
+    @cube
+    def size(out: Array[u64], t: Tensor[Vector[f32, 2]]):
+        out[0] = u64(t.size)
+
+    assert size.emit("cpu", 1, abi="0.11").info == Packer(size, "0.11").info
 
 
 def test_the_default_is_0_10():

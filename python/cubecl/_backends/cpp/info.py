@@ -29,15 +29,16 @@ def _groups(program: Program) -> dict[_Key, ScalarType]:
     """
     has_usize_group = program.target.abi != "0.10"
     groups: dict[_Key, ScalarType] = {}
-    scalars = count()
+    scalars, buffers = count(), count()
     for argument in program.arguments:
         ty, buffer = argument.scalar, argument.buffer
         if buffer is None:
             is_apart = has_usize_group and ty is usize
             group = ty if is_apart else ty.resolve(program.target.address_type)
             groups["scalar", next(scalars)] = group
-        elif buffer.is_tensor and has_usize_group:
-            position = program.buffers.index(buffer)
+            continue
+        position = next(buffers)
+        if buffer.is_tensor and has_usize_group:
             groups["len", position] = groups["rank", position] = usize
     return groups
 
