@@ -1,7 +1,8 @@
 """The manual's examples run, and its links lead somewhere.
 
 Blocks that need CUDA run over the stand-in driver, which computes their results on the host. Those
-that need torch run in tests/interop. One that needs both is only compiled.
+that need torch run in tests/interop, and those that need cargo in tests/install. One that needs
+CUDA and torch is only compiled.
 """
 
 import re
@@ -18,7 +19,7 @@ WITH_EXAMPLES = [page for page in pages.PAGES if pages.blocks(page)]
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=pages.name)
 def test_the_examples_run(page, tmp_path):
     blocks = pages.blocks(page)
-    assert all(block.needs <= {"cuda", "torch"} for block in blocks)
+    assert all(block.needs <= {"cargo", "cuda", "torch"} for block in blocks)
     compile(pages.script(blocks), str(page), "exec")
     pages.run(page, tmp_path, having={"cuda"})
 
