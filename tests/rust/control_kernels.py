@@ -64,6 +64,13 @@ def jumps(x: Array[i32], out: Array[i32]):
         if i == 21:
             return
     out[UNIT_POS * 8 + 6] = n
+    for i in range(n, 22, -1):
+        out[UNIT_POS * 8 + 7] = i
+        break
+    for i in range(3):
+        out[UNIT_POS * 8] += i + 1
+        return
+    out[UNIT_POS * 8] = 0
 
 
 @cube

@@ -10,7 +10,9 @@ def number(x: Array[i32]):
 
 
 def test_name_positions():
-    before, after = before_and_after(number, "rust", "name_positions", checked=False, cube_dim=(16, 4))
+    before, after = before_and_after(
+        number, "rust", "name_positions", checked=False, cube_dim=(16, 4)
+    )
     assert before == ir("""
         %x_len: i32 = len<@x>
         %unit_pos_x: i32 = builtin<unit_pos_x>
@@ -138,6 +140,30 @@ def test_remove_continues():
                 set %done, true
             else:
                 store<@x> 0, true, %i
+    """)
+
+
+@cube
+def once(x: Array[i32], n: i32):
+    for i in range(n):
+        x[0] = i
+        return
+
+
+def test_lower_single_trips():
+    before, after = before_and_after(once, "rust", "lower_single_trips", checked=False)
+    assert before == ir("""
+        %n: i32 = scalar<@n>
+        %i: i32 = for 0, %n, 1:
+            store<@x> 0, true, %i
+            return
+    """)
+    assert after == ir("""
+        %n: i32 = scalar<@n>
+        %0: bool = lt 0, %n
+        if %0:
+            store<@x> 0, true, 0
+            return
     """)
 
 

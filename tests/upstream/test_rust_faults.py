@@ -15,6 +15,7 @@ FULL = 2**32 - 1
 # The body, `x[0]`, what upstream leaves in `y[0]`, and what it should.
 WRONG = {
     "terminate_in_while": ("while x[0] > 0.0 { terminate!(); } y[0] = 2.0;", 1, 2, 7),
+    "terminate_if_true": ("if true { terminate!(); } y[0] = x[0];", 2, 2, 7),
     "break_in_one_trip": (
         "for _ in 0..3u32 { for _ in 0..1u32 { if x[0] > 0.0 { break; } } y[0] += 1.0; }",
         *(1, 7, 10),
@@ -38,6 +39,7 @@ WRONG = {
 # The body, and part of upstream's message.
 REFUSED = {
     "bool_comparison": ("if (x[0] < 0.0) != (y[0] < 0.0) { y[0] = 1.0; }", "bool_not_equal"),
+    "jump_that_ends_for": ("for _ in 0..3u32 { y[0] = x[0]; break; }", "terminator"),
     "shared_bool": (
         """let mut flags = Shared::<[bool]>::new_slice(1usize);
         flags[0] = x[0] < 0.0; sync_cube(); y[0] = f32::cast_from(flags[0]);""",

@@ -3,13 +3,12 @@
 from cubecl._backends.rust.passes.barriers import return_after_barriers
 from cubecl._backends.rust.passes.checks import simplify_checks
 from cubecl._backends.rust.passes.folds import avoid_wrong_folds
-from cubecl._backends.rust.passes.loops import lower_ranges, return_after_loops
+from cubecl._backends.rust.passes.loops import lower_ranges, lower_single_trips, return_after_loops
 from cubecl._backends.rust.passes.positions import name_positions
 from cubecl._backends.rust.passes.updates import fuse_updates
 from cubecl._backends.rust.passes.variables import merge_variables, remove_dead_assignments
 from cubecl._backends.rust.passes.vectors import rebuild_vectors
 from cubecl._compiler.passes.copies import lower_copies
-from cubecl._compiler.passes.dead_code import remove_dead_code
 from cubecl._compiler.passes.jumps import remove_continues, remove_scopes
 
 PASSES = (
@@ -18,10 +17,11 @@ PASSES = (
     name_positions,
     return_after_barriers,
     simplify_checks,
-    avoid_wrong_folds,
-    remove_dead_code,
     remove_continues,
+    remove_dead_assignments,
+    lower_single_trips,
     lower_ranges,
+    avoid_wrong_folds,
     return_after_loops,
     rebuild_vectors,
     merge_variables,

@@ -142,8 +142,8 @@ class StatementPrinter:
             self._undeclared[node] = None
             return
         first = self.convert(first, node.type)
-        # Only a plain literal becomes a variable of the kernel without being told to.
-        is_plain = first.bare is not None or first.type is bool_
+        # Any other literal would stay a variable of the host.
+        is_plain = node in self._mutable and (first.bare is not None or first.type is bool_)
         self.assignment(self._let(node), "=", first if is_plain else at_run_time(first))
 
     def _let(self, variable: Node) -> str:

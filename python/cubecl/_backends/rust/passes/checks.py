@@ -47,6 +47,11 @@ class _Checks(Simplifier):
                 return self.available[key]
         if op is ops.ABS and node.type in INTEGERS and self._facts[args[0]][0] >= 0:
             return args[0]
+        # Upstream would fold these two wrongly: to `x`, and with a tie away from zero.
+        if op is ops.FLOOR_MOD and node.type in INTEGERS and is_const(args[1], 1):
+            return self._zero(node)
+        if op is ops.FUNCTIONS["rint"] and args[0].op is ops.CONST:
+            return const(node.type, round(args[0].value, 0))
         if op in (*ops.ACCESSES, ops.STORE_LANE) and is_const(args[1], False):
             return self._zero(node) if node.result else node
         return super().append(node)

@@ -1,7 +1,6 @@
 """Keeps from upstream the arithmetic that it would simplify wrongly.
 
-It takes `0.0 * x`, `0.0 / x` and `x - x` for 0.0 whatever `x` is, `x + 0.0` and `x % 1` for `x`,
-and rounds a constant's tie away from zero.
+It takes `0.0 * x`, `0.0 / x` and `x - x` for 0.0 whatever `x` is, and `x + 0.0` for `x`.
 
     before                      after
     %0: f32 = mul %x, 0.0       %0: f32 = opaque_zero
@@ -10,11 +9,8 @@ and rounds a constant's tie away from zero.
                                 %3: f32 = add %x, %2
 """
 
-import math
-
 from cubecl._backends.rust.ops import OPAQUE_ZERO
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.builder import const, is_const
 from cubecl._compiler.ir.nodes import Node, Program
 from cubecl._compiler.ir.numbers import FLOATS
 from cubecl._compiler.ir.rewriter import Rewriter
@@ -37,14 +33,11 @@ class _Folds(Rewriter):
     def append(self, node: Node) -> Node:
         op, args = node.op, node.args
         if node.result not in FLOATS:
-            is_zero = op is ops.FLOOR_MOD and is_const(args[1], 1)
-            return const(node.type, 0) if is_zero else super().append(node)
+            return super().append(node)
         if op in _FOLDING_ZEROS:
             node.args = tuple(map(self._hidden, args))
         elif op is ops.SUB and args[0] is args[1]:
             node.op, node.args = ops.ADD, (args[0], self.apply(ops.NEG, args[0]))
-        elif op is ops.FUNCTIONS["rint"] and args[0].op is ops.CONST:
-            return const(node.type, math.copysign(round(args[0].value, 0), args[0].value))
         return super().append(node)
 
     def _hidden(self, value: Node) -> Node:

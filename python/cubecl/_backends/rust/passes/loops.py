@@ -1,14 +1,61 @@
 """Leaves only the loops that upstream runs as Python does."""
 
+from contextlib import nullcontext
+
 from cubecl._backends.rust.facts import Proofs, never_ends
 from cubecl._backends.rust.ops import TRIP_COUNT
+from cubecl._backends.rust.passes.checks import simplify_checks
 from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.builder import FALSE, Builder, const
 from cubecl._compiler.ir.nodes import Block, Node, Op, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
+from cubecl._compiler.passes.dead_code import remove_dead_code
 from cubecl._compiler.passes.jumps import JumpRemover, own_jumps
 from cubecl._compiler.passes.ranges import Bounds
-from cubecl.types import i32, u32, u64
+from cubecl.types import u32, u64
+
+
+def lower_single_trips(program: Program) -> None:
+    """Upstream refuses a `for` whose body ends in a jump, so make it an `if`.
+
+    before                       after
+    %i: i32 = for 0, %n, 1:      %0: bool = lt 0, %n
+        store<@x> 0, true, %i    if %0:
+        return                       store<@x> 0, true, 0
+                                     return
+
+    That makes constants, and upstream overlooks a jump under a constant condition. So this is the
+    last pass to fold any, and it leaves no such branch.
+    """
+    simplify_checks(program)
+    while any(map(_runs_once, walk(program.body))):
+        program.body = _SingleTrips(program.target).rewritten(program.body)
+        simplify_checks(program)
+    remove_dead_code(program)
+
+
+def _runs_once(node: Node) -> bool:
+    return node.op is ops.FOR and never_ends(node.blocks[0])
+
+
+def _trips(b: Rewriter, loop: Node) -> Node:
+    return b.emit(TRIP_COUNT, b.operands(loop), u32 if loop.type.size == 4 else u64)
+
+
+class _SingleTrips(Rewriter):
+    def rewrite(self, node: Node) -> Node | None:
+        if not _runs_once(node):
+            return self.copy(node)
+        (body,), (start, stop, step) = node.blocks, self.operands(node)
+        if step.op is ops.CONST and step.integer:
+            is_entered = self.apply(ops.LT if step.integer > 0 else ops.GT, start, stop)
+        else:
+            is_entered = self.apply(ops.NE, _trips(self, node), 0)
+        self.mapping[node] = start
+        breaks = any(own_jumps(body, ops.BREAK))
+        with self.when(is_entered), self.nested(ops.LOOP) if breaks else nullcontext():
+            self.splice(body)
+        return None
 
 
 def lower_ranges(program: Program) -> None:
@@ -55,9 +102,8 @@ class _Ranges(Rewriter):
         elif (is_rising or most_step < 0) and not wraps:
             self._as_while(node, ops.GE if is_rising else ops.LE)
         else:
-            unsigned = u32 if step.type is i32 else u64
-            trips = self.emit(TRIP_COUNT, (start, stop, step), unsigned)
-            with self.count(const(unsigned, 0), trips, const(step.type, 1), "trip") as trip:
+            trips = _trips(self, node)
+            with self.count(const(trips.type, 0), trips, const(step.type, 1), "trip") as trip:
                 moved = self.mul(self.cast(trip, node.type), self.cast(step, node.type))
                 counter = self.mapping[node] = self.add(start, moved)
                 counter.name = counter.name or node.name
@@ -72,8 +118,6 @@ class _Ranges(Rewriter):
             with self.when(self.apply(is_done, counter, stop)):
                 self.emit(ops.BREAK)
             self.splice(node.blocks[0])
-            if never_ends(self.block):
-                return
             if is_done is ops.LE and step.op is ops.CONST:
                 size = const(node.type, numbers.wrap(node.type, -step.integer))
                 self.set(variable, self.sub(counter, size))
