@@ -67,6 +67,7 @@ def test_a_child_that_crashes_loses_only_its_own_result(tmp_path):
         ("k: it fails:\nkernel.cu:41:9: error: 'v17' was not declared", "'vN' was not declared"),
         ("error[E0308]: mismatched types\n --> kernel_3.rs:9:5", "mismatched types"),
         ("thread 'a' (41) panicked at src/a.rs:3:9:\nno value 12\nnote: run", "no value N"),
+        ("Compilation error: verification failed.\nblock7 is empty", "blockN is empty"),
         ("k: thread 3 accessed byte -8", "k: thread N accessed byte N"),
     ],
 )

@@ -16,7 +16,6 @@ from cubecl.testing._fuzz.isolation import Children, Crash, limit_cpu_time
 from cubecl.testing._programs.program import Launch, Program, Results, first_difference, fresh
 from cubecl.testing._programs.reducer import Case
 from cubecl.testing._upstream import Built, Failure, Job, Upstream
-from cubecl.types import AddressType
 
 # Seconds of a processor. The evaluator, in Python, has run the same launch in less than one.
 _COMPILE_SECONDS = 120
@@ -96,7 +95,7 @@ def _run_probe(text: KernelSource) -> None:
 
 
 def _job(program: Program) -> Job:
-    return Job(program.kernel(), program.cube_dim, AddressType(f"u{program.index_bits}"))
+    return Job(program.kernel(), program.cube_dim, program.address_type)
 
 
 def _judge(build: Built | Failure | Crash, program: Program, launches: Sequence[Launch]) -> Verdict:
@@ -156,6 +155,7 @@ def _gist(message: str) -> str:
 
     "kernel.cu:41:9: error: 'v17' was not declared" gives "'vN' was not declared".
     """
-    cause = re.search(r"(?:\berror(?:\[\w+\])?: |panicked at .*\n)(.*)", message)
+    before_cause = r"error: verification failed\.\n|\berror(?:\[\w+\])?: |panicked at .*\n"
+    cause = re.search(rf"(?:{before_cause})(.*)", message)
     line = cause[1] if cause else message.strip().partition("\n")[0]
     return re.sub(r"-?\d+", "N", line)[:160]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cubecl.testing._programs import reference
 from cubecl.testing._programs.arguments import Memory, Triple
 from cubecl.testing._programs.races import Unsuitable
+from cubecl.types import AddressType
 
 if TYPE_CHECKING:
     from cubecl._runtime.kernel import Kernel
@@ -42,6 +43,10 @@ class Program(NamedTuple):
     is_sanitized: bool = False
     # Whether it keeps to what upstream can express and defines.
     is_portable: bool = False
+
+    @property
+    def address_type(self) -> AddressType:
+        return AddressType(f"u{self.index_bits}")
 
     def kernel(self) -> Kernel:
         # The compiler finds a function's source through `linecache`, as a traceback does.

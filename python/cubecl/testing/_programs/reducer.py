@@ -124,7 +124,9 @@ def _smaller_launches(case: Case) -> Iterator[_Resize]:
     ):
         for length in lengths:
             if length <= math.prod(now) and (length, 1, 1) != now:
-                yield _Resize(f"{field} {length}", {field: (length, 1, 1)}, {})
+                # With the text in its description, it is tried again when that is smaller.
+                description = f"{field} {length} for {case.program.source}"
+                yield _Resize(description, {field: (length, 1, 1)}, {})
 
 
 def _smaller_arrays(case: Case) -> Iterator[_Resize]:

@@ -14,6 +14,7 @@ from cubecl.testing._programs.edits import Text
 from cubecl.testing._programs.generator import generate
 from cubecl.testing._programs.program import Launch, Program, fresh
 from cubecl.testing._programs.reducer import Case, take_steps
+from cubecl.types import AddressType
 
 if TYPE_CHECKING:
     from cubecl._runtime.kernel import Kernel
@@ -46,6 +47,10 @@ class GeneratedProgram:
     @property
     def cube_dim(self) -> tuple[int, int, int]:
         return self._case.program.cube_dim
+
+    @property
+    def address_type(self) -> AddressType:
+        return self._case.program.address_type
 
     def arguments(self) -> dict[str, Any]:
         """New NumPy arrays and integers, by name and in the order of the kernel's parameters."""
