@@ -23,9 +23,17 @@ def write(path, kernel, arguments, inputs, outputs, members=(), **header):
     packer = Packer(kernel, "0.11", AddressType(header.setdefault("address_type", "u32")))
     buffers = [{"size": it.nbytes, "allocation": n, "offset": 0} for n, it in enumerate(inputs)]
     header = {
-        **{"format": "cubecl-capture", "version": 1, "upstream": "0.11", "error": None},
-        **{"name": "k", "entry_point": "k_1", "cube_count": [2, 1, 1], "cube_dim": [4, 1, 1]},
-        **{"shared_memory_size": 0, "buffers": buffers, **header},
+        "format": "cubecl-capture",
+        "version": 1,
+        "upstream": "0.11",
+        "error": None,
+        "name": "k",
+        "entry_point": "k_1",
+        "cube_count": [2, 1, 1],
+        "cube_dim": [4, 1, 1],
+        "shared_memory_size": 0,
+        "buffers": buffers,
+        **header,
     }
     files = {"launch.json": json.dumps(header), "kernel.cu": "// text"}
     files["info.bin"] = bytes(packer.pack(*arguments))

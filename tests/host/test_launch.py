@@ -6,6 +6,7 @@ import pytest
 from cubecl import (
     ABSOLUTE_POS_X,
     ABSOLUTE_POS_Y,
+    AddressType,
     Array,
     DeviceError,
     Tensor,
@@ -20,7 +21,7 @@ from tests.support.host import raw
 INTS = (Array[i32], "int")
 
 
-@cube
+@cube(address_type=AddressType.U64)
 def scale(a: f32, x: Tensor[f32], y: Tensor[f32]):
     y[ABSOLUTE_POS_Y, ABSOLUTE_POS_X] = a * x[ABSOLUTE_POS_Y, ABSOLUTE_POS_X]
 

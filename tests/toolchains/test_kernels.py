@@ -57,6 +57,11 @@ def test_unchecked_with_wide_addresses(target):
     check(SAMPLE, target, address_type=AddressType.U64, checked=False)
 
 
+@pytest.mark.parametrize("target", ["sm_90", "gfx1100", "metal"])
+def test_with_the_parameters_of_0_11(target):
+    check(EXAMPLES, target, abi="0.11")
+
+
 @pytest.mark.parametrize("target", HOST_TARGETS)
 def test_for_another_host(target):
     check(SAMPLE, target)

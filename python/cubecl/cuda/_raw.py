@@ -9,7 +9,14 @@ from typing import Any, Self
 from cubecl import _core
 from cubecl.abi._names import address_name, format_name, is_unified
 from cubecl.abi._packer import Packer
-from cubecl.abi._signature import Entry, FlatEntry, Signature, flatten, named_entries
+from cubecl.abi._signature import (
+    Entry,
+    FlatEntry,
+    Signature,
+    default_address_type,
+    flatten,
+    named_entries,
+)
 from cubecl.types import AddressType
 from cubecl.types._base import check_count
 from cubecl.types._parameters import BufferParameter
@@ -17,11 +24,11 @@ from cubecl.types._parameters import BufferParameter
 
 @_core.own_methods
 class RawKernel(_core.RawKernelBase):
-    """The kernel `name` in CUDA `source`, as upstream 0.10 or 0.11 emits it for grid constants.
+    """The kernel `name` in CUDA `source`, as upstream emits it from 0.10 for grid constants.
 
     Its parameters are a pointer for each buffer, then the `dynamic_meta` pointer if there is a
-    `Tensor`, then `info_st` by value. `signature` is a list or a dict, as for `Packer`, of scalar
-    types, `Array[T]` and `Tensor[T]`. `shared_memory_size` is the dynamic shared memory, in bytes.
+    `Tensor`, then `info_st` by value. `signature` and `address_type` are as for `Packer`, with only
+    scalars, arrays and tensors. `shared_memory_size` is the dynamic shared memory, in bytes.
     `readonly` gives, by name or by position, the buffers that the kernel does not write.
 
     The source is compiled at its first launch on each device. On CPU arrays it runs on the host,
@@ -40,7 +47,7 @@ class RawKernel(_core.RawKernelBase):
         signature: Signature,
         *,
         abi: str = "0.10",
-        address_type: AddressType = AddressType.U32,
+        address_type: AddressType | None = None,
         shared_memory_size: int = 0,
         readonly: Iterable[str | int] = (),
     ) -> Self:
@@ -51,6 +58,8 @@ class RawKernel(_core.RawKernelBase):
         if not is_unified(format_name(abi)):
             raise ValueError(f"a RawKernel has format 0.10 or 0.11, not {abi}")
         shared_memory_size = check_count("shared_memory_size", shared_memory_size)
+        if address_type is None:
+            address_type = default_address_type(signature)
         entries = named_entries(signature)
         width = address_name(address_type)
         parameters = [_launchable(entry).native(address_type) for entry in flatten(entries)]
