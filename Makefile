@@ -9,15 +9,15 @@ BIN := $(VENV)/bin
 PEERS := $(VENV)-peers
 GPU := $(VENV)-gpu
 PYTEST := -m pytest -q --numprocesses=logical --dist=worksteal
-CRATES := . tests/oracle benches/upstream
+CRATES := . capture tests/oracle benches/upstream
 
-# The three crates have many dependencies in common.
+# The crates have many dependencies in common.
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 # The tests start many interpreters, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lint-python lint-rust oracle test-toolchains test-interop test-install
-.PHONY: test-pool test-programs test-gpu device bench public-api
+.PHONY: test-pool test-programs test-capture test-upstream test-gpu device bench public-api
 # pip must not run twice at once in one environment.
 .NOTPARALLEL:
 
@@ -47,6 +47,12 @@ lint-rust:
 oracle: $(VENV)/cubecl.done $(VENV)/group-test.done
 	cargo build --locked --manifest-path tests/oracle/Cargo.toml
 	$(BIN)/python $(PYTEST) tests/oracle $(ARGS)
+
+test-capture:
+	cargo test --locked --quiet --manifest-path capture/Cargo.toml -- $(ARGS)
+
+test-upstream: $(VENV)/cubecl.done $(VENV)/group-test.done
+	$(BIN)/python -m pytest -q tests/upstream $(ARGS)
 
 test-pool:
 	cargo test --locked --profile model --features loom --test pool -- $(ARGS)
