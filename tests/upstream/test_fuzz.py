@@ -1,7 +1,5 @@
 """`cubecl fuzz` against upstream, and against faults that are planted in upstream's text."""
 
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cubecl.testing._fuzz.comparison import Mismatch
+from cubecl.testing._fuzz.comparison import Mismatch, _who_differs
 from cubecl.testing._fuzz.report import Report
 from cubecl.testing._programs.arguments import Memory
 from cubecl.testing._programs.generator import generate
@@ -102,6 +100,20 @@ def test_no_finding_ends_the_run(tmp_path):
     assert "1 matched, 5 mismatched" in summary
 
 
+def test_the_cpu_backend_tells_who_is_wrong():
+    source = "from cubecl import *\n@cube\ndef kernel(x: Array[i32]):\n    x[0] = 1\n"
+    program = Program(source, (1, 1, 1), (1, 1, 1), 32)
+    launch = program.evaluate({"x": Memory(np.zeros(1, np.int32), [1], [1])})
+
+    def symptom(evaluator, upstream):
+        return _who_differs(program, launch._replace(expected={"x": evaluator}), {"x": upstream})
+
+    right, wrong, other = np.array([[1], [2], [3]], np.int32)
+    assert symptom(right, wrong).startswith("upstream's results differ")
+    assert symptom(wrong, right).startswith("our evaluator's results differ")
+    assert symptom(wrong, other).endswith("three different results")
+
+
 def test_ctrl_c_keeps_what_was_found(tmp_path):
     with start(tmp_path, "--programs 1 --seed 0", [XOR_AS_OR]) as process:
         next(line for line in process.stderr if "shrinking" in line)
@@ -113,18 +125,16 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
     assert "results differ" in (tmp_path / "cubecl-fuzz/seed-0/kernel.rs").read_text()
 
 
+# With the dependencies of docs/comparing.md, one build of upstream serves both.
 MANIFEST = f"""
 [package]
 name = "reports"
 edition = "2024"
 
 [dependencies]
-cubecl = {{ package = "cubecl-core", version = "=0.11.4", default-features = false }}
+cubecl = {{ version = "0.11", default-features = false, features = ["std"] }}
 cubecl-capture = {{ path = "{CAPTURE}" }}
 half = {{ version = "2", default-features = false }}
-
-[profile.dev]
-debug = false
 """
 MAIN = """
 use cubecl::prelude::*;
@@ -170,10 +180,6 @@ def test_the_rust_file_is_a_test_for_a_runtime(tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/main.rs").write_text(MAIN)
     (tmp_path / "Cargo.toml").write_text(MANIFEST)
-    shutil.copy(CAPTURE / "Cargo.lock", tmp_path)
-    environment = {"CARGO_TARGET_DIR": str(CAPTURE / "target")} | dict(os.environ)
-    done = subprocess.run(
-        ["cargo", "run"], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run(["cargo", "run"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "the right results passed\n", done.stderr
     assert f"out2[0] is {2**41 - 2**63}, not 7" in done.stderr

@@ -114,6 +114,6 @@ def _summarize(campaign: Campaign) -> None:
     for reason, count in campaign.inexpressible.most_common():
         print(f"\n{count} x left out: {reason}")
     print(
-        f"\n{campaign.done} programs in {campaign.seconds:.0f} s: {campaign.matched} matched, "
+        f"\nin {campaign.seconds:.0f} s: {campaign.matched} matched, "
         f"{campaign.mismatched} mismatched, {campaign.inexpressible.total()} left out"
     )

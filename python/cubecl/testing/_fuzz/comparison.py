@@ -129,12 +129,12 @@ def _problem(built: Built, program: Program, launch: Launch) -> tuple[str, str] 
         return f"the CUDA text faults: {_gist(str(error))}", str(error)
     if not (details := first_difference(found, launch.expected)):
         return None
+    limit_cpu_time(_COMPILE_SECONDS)
     return _who_differs(program, launch, found), f"with upstream, {details}"
 
 
 def _who_differs(program: Program, launch: Launch, upstream: Results) -> str:
     """Our CPU backend has the casting vote."""
-    limit_cpu_time(_COMPILE_SECONDS)
     values, cpu = fresh(launch.arguments)
     program.kernel().launch(program.cube_count, program.cube_dim, **values)
     if not first_difference(cpu, launch.expected):

@@ -149,8 +149,9 @@ class Expressions:
             return self.vector(ty, level, depth - 1)
 
         def operands() -> list[str]:
-            others: list[Callable[[], str]] = [same, same]
-            other = self.pick([*others, lambda: self.leaf(ty, level), lambda: self.literal(ty)])
+            scalars: list[Callable[[], str]]
+            scalars = [lambda: self.leaf(ty, level), lambda: self.literal(ty)]
+            other = self.pick([same, same, *scalars])
             return [same(), other()][:: self.pick([1, -1])]
 
         def comparison() -> str:

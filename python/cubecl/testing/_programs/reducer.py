@@ -49,9 +49,8 @@ def reductions(
             while tried := _valid(case, steps_of(case), refused, invalid, batch):
                 verdicts = still_fail([candidate for _, candidate in tried])
                 kept = list(itertools.compress(tried, verdicts))
-                refused |= {
-                    s.description for (s, _), v in zip(tried, verdicts, strict=True) if not v
-                }
+                lost = itertools.compress(tried, [not verdict for verdict in verdicts])
+                refused |= {step.description for step, _ in lost}
                 if kept:
                     case, is_smaller = _merged(case, kept, still_fail), True
                     yield case
@@ -117,11 +116,8 @@ def _is_kernel(program: Program) -> bool:
 
 
 def _smaller_launches(case: Case) -> Iterator[_Resize]:
-    count, dim = case.program.cube_count, case.program.cube_dim
-    for field, now, lengths in (
-        ("cube_count", count, (1, 2)),
-        ("cube_dim", dim, (1, 2, 4, 32, 64)),
-    ):
+    for field, lengths in (("cube_count", (1, 2)), ("cube_dim", (1, 2, 4, 32, 64))):
+        now = getattr(case.program, field)
         for length in lengths:
             if length <= math.prod(now) and (length, 1, 1) != now:
                 # With the text in its description, it is tried again when that is smaller.
