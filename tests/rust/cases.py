@@ -162,6 +162,12 @@ FEATURES = {
     ),
     "declared_arrays": Case(memory.declared_arrays, 1, 8, lambda: (integers(8), blank(8, 12))),
     "vectors": Case(memory.vectors, 1, (2, 3), lambda: (reals(3, 8), reals(24), blank(6, 8), 2.0)),
+    "other_vectors": Case(
+        memory.other_vectors,
+        1,
+        2,
+        lambda: (reals(16, ty=np.float16), integers(4) > 50, integers(128, ty=np.uint8)),
+    ),
     "atomics": Case(
         memory.atomics, 1, 4, lambda: (integers(3), reals(1), blank(4, 12, ty=np.int32))
     ),

@@ -137,4 +137,5 @@ def vector(
 def talk(x: Array[f32], n: i64):
     if UNIT_POS == 1:
         print('100% "quoted" \\n {} %d größe\x1b\0*/', n, UNIT_POS, n < 0, f"x={x[1]}!", u32(n))
-        print("no value")
+        print("no value", end="%")
+        print("数" * 7, f32(float("-inf")), i32(-1))

@@ -109,6 +109,20 @@ def vectors(t: Tensor[Quad], y: Array[Quad], out: Array[f32], scale: f32):
 
 
 @cube
+def other_vectors(
+    halves: Tensor[Vector[f16, 8]], flags: Array[Vector[bool_, 2]], wide: Array[Vector[u8, 64]]
+):
+    halves[UNIT_POS] = halves[UNIT_POS] * halves[UNIT_POS] - 1
+    cc.sync_cube()
+    halves[0][UNIT_POS] = -0.0
+    staged = cc.shared_array(Vector[bool_, 2], 2)
+    staged[UNIT_POS] = ~flags[UNIT_POS]
+    cc.sync_cube()
+    flags[UNIT_POS][1] = staged[1 - UNIT_POS][0]
+    wide[UNIT_POS] += wide[UNIT_POS] // 3 + 200
+
+
+@cube
 def atomics(cells: Array[Atomic[i32]], total: Array[Atomic[f32]], out: Array[i32]):
     """The last unit's cell is out of range."""
     cell = cells[UNIT_POS]

@@ -44,5 +44,6 @@ def test_upstream_gives_our_results(built, name):
 def test_printed_text_stays_text(built, capfd):
     built("talk").launch(1, 2, np.array([0, 1.5], np.float32), -(2**40) - 1)
     assert capfd.readouterr().out == (
-        '100% "quoted" \\n {} %d größe\x1b\0*/ -1099511627777 1 True x=1.5! 4294967295\nno value\n'
+        '100% "quoted" \\n {} %d größe\x1b\0*/ -1099511627777 1 True x=1.5! 4294967295\n'
+        "no value%数数数数数数数 -inf -1\n"
     )

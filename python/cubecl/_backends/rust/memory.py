@@ -126,6 +126,8 @@ class MemoryPrinter(DeclarationPrinter):
             lanes = self.names.claim(f"{memory.name}_lanes")
             first = infix(offset, "*", constant(usize, memory.width))
             index = infix(first, "+", constant(usize, lane)) if lane else first
+            if offset.value is not None:
+                index = constant(usize, offset.value * memory.width + lane)
             scalars = f"{self.named[memory]}.with_vector_size_mut::<Const<1>>()"
             self.assignment(f"let {lanes}", "=", scalars)
             self.assignment(f"{lanes}[{index}]", "=", f"Vector::new({value})")

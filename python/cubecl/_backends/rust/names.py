@@ -11,9 +11,9 @@ _KEYWORDS = """
     final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self
     static struct super trait true try type typeof unsafe unsized use virtual where while yield
 """
-# What the text calls, and the locals, fields and functions of the code that `#[cube]` writes.
+# What the text calls or imports, and the names in the code that `#[cube]` writes.
 _USED = """
-    fma max min range_stepped select sync_cube sync_plane
+    fma max min range_stepped select sync_cube sync_plane bf16 e4m3 e5m2 f16
     builder device_properties expand launcher scope settings target_properties
 """
 _RESERVED = frozenset(f"{_KEYWORDS} {_USED}".split())
@@ -25,7 +25,7 @@ _RESERVED_SHAPES = re.compile(
 # attribute, a type, or a trait whose methods are called.
 _MODULE_SHAPES = re.compile(
     r"""(?x) alloc | cmma | core | cube | cubecl | half | std | main
-    | bool | char | str | [iuf](8|16|32|64|128|size) | bf16 | e4m3 | e5m2 | flex32 | tf32
+    | bool | char | str | [iuf](8|16|32|64|128|size) | flex32 | tf32
     | array | atomic | shared | tensor | vector | option | result | some | none | ok | err
     | cast | reinterpret | float | int | erf | clone | into | into_.* | .*_expand | cube_.*"""
 )

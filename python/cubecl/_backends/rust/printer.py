@@ -48,7 +48,7 @@ class RustPrinter(MemoryPrinter):
         items = "\n\n".join([*self.tables, *self.helpers.definitions.values(), kernel])
         text = f"{self._imports(items)}\n\n{items}\n"
         shared = [it for it in self.program.resources() if isinstance(it, Memory)]
-        size = sum(memory.size for memory in shared if memory.space == "shared")
+        size = sum(self.storage.size(memory) for memory in shared if memory.space == "shared")
         source = KernelSource(text, name, info_layout(self.program), size)
         return source._with_notes(self.program.notes)
 
@@ -56,11 +56,7 @@ class RustPrinter(MemoryPrinter):
         code = re.sub(r'"(\\.|[^"\\])*"|///.*', "", items)
         lines = ["use cubecl::prelude::*;"]
         for crate, types in IMPORTS.items():
-            used = [
-                ty.name
-                for ty in types
-                if re.search(rf"(: |[<\[]|> ){ty.name}\b|\b{ty.name}::", code)
-            ]
+            used = [ty.name for ty in types if re.search(rf"\b{ty.name}\b", code)]
             if used:
                 listed = used[0] if len(used) == 1 else f"{{{', '.join(used)}}}"
                 lines.append(f"use {crate}::{listed};")
@@ -149,11 +145,8 @@ class RustPrinter(MemoryPrinter):
             combined = infix(operands[0], OPERATORS[op], operands[1])
         else:
             identity = Expr("value", ty)  # The unit's own counts twice, to no effect.
-            combined = (
-                self.helpers.call(op.name, *operands)
-                if ty.is_float
-                else call(op.name, ty, *operands)
-            )
+            function = self.helpers.name(op.name, ty) if ty.is_float else op.name
+            combined = call(function, ty, *operands)
         fields = {"NAME": _COMBINATIONS[op], "IDENTITY": identity, "COMBINED": combined}
         helper = self.helpers.name("partial_$NAME", ty, **fields)
         return call(helper, ty, value, stop, self._is_here(node))

@@ -38,7 +38,7 @@ def constant(ty: ScalarType, value: Number) -> Expr:
         bits = f"{numbers.to_bits(ty, value):#x}_{bits_type(ty).name}"
         return call(f"{ty.name}::reinterpret", ty, bits)
     if ty in (f16, bf16):
-        return call(f"{ty.name}::new", ty, constant(f32, value))
+        return call(f"{ty.name}::cast_from", ty, constant(f32, value))
     if ty is bool_:
         return Expr("true" if value else "false", ty, value=value)
     if not math.isfinite(value):

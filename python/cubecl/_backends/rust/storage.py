@@ -21,6 +21,10 @@ class Storage:
         item = self._stored(memory, memory.width)
         return f"Atomic<{item}>" if memory.atomic else item
 
+    def size(self, memory: Memory) -> int:
+        """In bytes."""
+        return memory.length * memory.width * self._scalar(memory).size
+
     def is_converted(self, memory: Memory) -> bool:
         return self._stored(memory, memory.width) != _computed(memory)
 

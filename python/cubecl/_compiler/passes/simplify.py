@@ -26,8 +26,8 @@ def simplify(program: Program) -> None:
     program.body = Simplifier(program.target).rewritten(program.body)
 
 
-def _identity(node: Node) -> Hashable:
-    # By their text, 0.0 and -0.0 differ.
+def identity(node: Node) -> Hashable:
+    """What is equal for operands that are the same value. By their text, 0.0 and -0.0 differ."""
     return (node.result, str(node.value)) if node.op is ops.CONST else node
 
 
@@ -46,11 +46,11 @@ class Simplifier(Rewriter):
             return node
         if known := simplified(node) or self.ranges.choose(node):
             return known
-        if node.op is ops.SELECT and _identity(node.args[1]) == _identity(node.args[2]):
+        if node.op is ops.SELECT and identity(node.args[1]) == identity(node.args[2]):
             return node.args[1]
         if (outcome := self.ranges.decide(node)) is not None:
             return const(bool_, outcome)
-        key = (node.op, node.result, node.width, node.attr, *map(_identity, node.args))
+        key = (node.op, node.result, node.width, node.attr, *map(identity, node.args))
         if key not in self.available:
             self.available[key] = node
             self.ranges.learn(node)

@@ -9,16 +9,16 @@ A C++ compiler would find these too, but this text is for people.
         store<@y> %i, %1, 1.0
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from cubecl._backends.rust.facts import Facts, never_ends
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer
 from cubecl._compiler.ir.builder import const, is_const
-from cubecl._compiler.ir.nodes import Node, Program
+from cubecl._compiler.ir.nodes import Effect, Node, Program
 from cubecl._compiler.ir.numbers import INTEGERS
-from cubecl._compiler.passes.simplify import Simplifier
+from cubecl._compiler.passes.simplify import Simplifier, identity
 from cubecl.types import bool_
 
 
@@ -30,6 +30,7 @@ class _Checks(Simplifier):
     def __init__(self, program: Program) -> None:
         self._facts = Facts(program)
         self._buffers = program.buffers
+        self._loads: dict[Hashable, Node] = {}  # Those of this block since its last effect.
         super().__init__(program.target, self._facts)
 
     def new(self, value: Node) -> Node:
@@ -42,7 +43,7 @@ class _Checks(Simplifier):
         if op is ops.RANK and (rank := self._rank(node)) is not None:
             return self.index(rank)
         if op in (ops.SHAPE, ops.STRIDE):
-            key = (op, node.attr, args[0].value if args[0].op is ops.CONST else args[0])
+            key = (op, node.attr, *map(identity, args))
             if self.available.setdefault(key, node) is not node:
                 return self.available[key]
         if op is ops.ABS and node.type in INTEGERS and self._facts[args[0]][0] >= 0:
@@ -54,6 +55,12 @@ class _Checks(Simplifier):
             return const(node.type, round(args[0].value, 0))
         if op in (*ops.ACCESSES, ops.STORE_LANE) and is_const(args[1], False):
             return self._zero(node) if node.result else node
+        if op is ops.LOAD and args[1].op is not ops.CONST:  # Each is a statement, with an `if`.
+            key = (op, node.attr, *map(identity, args))
+            if self._loads.setdefault(key, node) is not node:
+                return self._loads[key]
+        elif op.effect not in (Effect.PURE, Effect.READ):
+            self._loads.clear()
         return super().append(node)
 
     def splice(self, nodes: Sequence[Node]) -> None:
@@ -75,6 +82,7 @@ class _Checks(Simplifier):
     def scope(self) -> Iterator[None]:
         with super().scope(), self._facts.scope():
             yield
+        self._loads.clear()
 
     def _rank(self, node: Node) -> int | None:
         """That of a tensor which the kernel indexes."""

@@ -11,9 +11,9 @@ from collections import Counter
 from cubecl._backends.rust.ops import UPDATE, Update
 from cubecl._backends.rust.storage import Storage
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Effect, Node, Program, walk
 from cubecl._compiler.passes.dead_code import remove_dead_code
+from cubecl._compiler.passes.simplify import identity
 from cubecl.types import bool_
 
 _UPDATES = (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR)
@@ -42,7 +42,5 @@ def fuse_updates(program: Program) -> None:
 
 
 def _is_same_item(load: Node, store: Node) -> bool:
-    return load.memory is store.memory and all(
-        a is b or (a.op is ops.CONST and is_const(b, a.value))
-        for a, b in zip(load.args, store.args, strict=False)
-    )
+    places = [(it.memory, *map(identity, it.args[:2])) for it in (load, store)]
+    return places[0] == places[1]

@@ -16,6 +16,7 @@ from cubecl._compiler.ir.attributes import Lane
 from cubecl._compiler.ir.nodes import Node, Program
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.passes.dead_code import remove_dead_code
+from cubecl._compiler.passes.simplify import identity
 from cubecl.types import bf16, f16, f32
 
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.DIV)
@@ -29,8 +30,8 @@ def rebuild_vectors(program: Program) -> None:
 
 
 def is_splat(lanes: Sequence[Node]) -> bool:
-    """Whether all lanes are one value. By their text, 0.0 and -0.0 differ."""
-    return len({str(lane.value) if lane.op is ops.CONST else lane for lane in lanes}) == 1
+    """Whether all lanes are one value."""
+    return len(set(map(identity, lanes))) == 1
 
 
 def _works_on_vectors(node: Node) -> bool:
