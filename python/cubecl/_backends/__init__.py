@@ -2,7 +2,8 @@
 
 The folders have matching files: `__init__` (the `Backend`), `pipeline` (its passes, in order),
 `passes/` and `ops` (those that are its own), `spelling`, `declarations`, `printer`, `include/` and
-`toolchain`. Nothing outside them depends on which dialect it has.
+`toolchain`. `rust` prints no C++, and has those of them that it needs. Nothing outside them
+depends on which dialect it has.
 """
 
 from typing import Literal, get_args

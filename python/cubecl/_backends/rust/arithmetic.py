@@ -17,7 +17,7 @@ from cubecl._backends.rust.syntax import Expr, call, infix, method, prefix
 from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.attributes import Lane
 from cubecl._compiler.ir.nodes import Node, Program, walk
-from cubecl.types import ScalarType, bool_, u32, u64, usize
+from cubecl.types import ScalarType, bool_, i64, u32, u64, usize
 
 OPERATORS = {ops.ADD: "+", ops.SUB: "-", ops.MUL: "*", ops.DIV: "/"}
 OPERATORS |= {ops.AND: "&", ops.OR: "|", ops.XOR: "^"}
@@ -225,6 +225,8 @@ class Arithmetic:
             low, high = (constant(source, float(n)) for n in _saturation(ty))
             helper = self._helpers.name("saturate_$F_to", ty, F=source.name, LOW=low, HIGH=high)
             return call(helper, ty, operand)
+        if (source, ty) == (u32, i64) and self.proofs.operands[node][0][1] >> 31:
+            return syntax.cast(self.convert(operand, u64), ty)  # wgpu would extend the sign.
         if source.is_integer and ty.is_integer:
             return self.convert(operand, ty)
         return syntax.cast(operand, ty)

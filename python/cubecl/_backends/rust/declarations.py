@@ -116,11 +116,12 @@ class DeclarationPrinter(StatementPrinter):
                 f"unit makes its own copy: pass {memory.name!r} as an argument"
             )
         listed, conversion = ty, "{}"
-        if any(needs_bits(ty, value) for value in values):
-            listed, conversion = bits_type(ty), f"{ty.name}::reinterpret({{}})"
-            values = [numbers.to_bits(ty, value) for value in values]
-        elif ty in (f16, bf16):
+        if ty in (f16, bf16):
             listed, conversion = f32, f"{ty.name}::cast_from({{}})"
+        if any(needs_bits(listed, value) for value in values):
+            values = [numbers.to_bits(listed, value) for value in values]
+            conversion = conversion.format(f"{listed.name}::reinterpret({{}})")
+            listed = bits_type(listed)
         table = f"{name.upper()}_ITEMS"
         items = ", ".join(constant(listed, value).inferred for value in values)
         rows = textwrap.indent(textwrap.fill(f"{items},", LINE_LENGTH - len(INDENT)), INDENT)

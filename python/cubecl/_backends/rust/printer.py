@@ -88,13 +88,21 @@ class RustPrinter(MemoryPrinter):
 
     def op_position(self, node: Node) -> Expr | None:
         name = node.attribute(Named).name
-        if name == "ABSOLUTE_POS" and self.target.cube_dim[1:] != (1, 1):
-            return call(self.helpers.name("row_major_pos", u32), usize)
-        value = self.convert(Expr(name, usize if name in _USIZE_POSITIONS else u32), usize)
-        if node.name != name.lower() or (self.uses[node] > 1 and value.operator):
+        value = self.convert(self._position(name), usize)
+        if node.name != name.lower() or (self.uses[node] > 1 and value.text != name):
             return value
         self.values[node] = value
         return None
+
+    def _position(self, name: str) -> Expr:
+        """In a cube of several axes, `ABSOLUTE_POS` differs, and WGSL lacks the plane's two."""
+        if self.target.cube_dim[1:] != (1, 1):
+            if name == "ABSOLUTE_POS":
+                return call(self.helpers.name("row_major_pos", u32), usize)
+            if name in ("PLANE_POS", "UNIT_POS_PLANE"):
+                operator = "/" if name == "PLANE_POS" else "%"
+                return infix(Expr("UNIT_POS", u32), operator, Expr("PLANE_DIM", u32))
+        return Expr(name, usize if name in _USIZE_POSITIONS else u32)
 
     # Working together.
 
@@ -131,7 +139,7 @@ class RustPrinter(MemoryPrinter):
     def op_plane_scan(self, node: Node, value: Expr) -> Expr:
         scan, value = node.attribute(Scan), self.convert(value, node.type)
         if self._is_partial(node):
-            stop = "UNIT_POS_PLANE + 1" if scan.is_inclusive else "UNIT_POS_PLANE"
+            stop = self._position("UNIT_POS_PLANE").text + " + 1" * scan.is_inclusive
             return self._among_some(node, scan.op, value, stop)
         kind = "inclusive" if scan.is_inclusive else "exclusive"
         return call(f"plane_{kind}_{_COMBINATIONS[scan.op]}", node.type, value)

@@ -1,7 +1,5 @@
 """How Rust spells types and constants."""
 
-import math
-
 import numpy as np
 
 from cubecl._backends.rust.syntax import UNARY, Expr, call
@@ -29,21 +27,21 @@ def bits_type(ty: ScalarType) -> ScalarType:
 
 
 def needs_bits(ty: ScalarType, value: Number) -> bool:
-    """Upstream's C++ drops the sign of -0.0, and its cast to eight bits saturates an infinity."""
-    return ty in (e4m3, e5m2) or (ty.is_float and str(value) == "-0.0")
+    """Upstream's C++ drops the sign of -0.0, and its WGSL has no infinity or NaN.
+
+    Its cast to eight bits would saturate an infinity.
+    """
+    return ty in (e4m3, e5m2) or str(value) in ("-0.0", "inf", "-inf", "nan")
 
 
 def constant(ty: ScalarType, value: Number) -> Expr:
-    if needs_bits(ty, value):
-        bits = f"{numbers.to_bits(ty, value):#x}_{bits_type(ty).name}"
-        return call(f"{ty.name}::reinterpret", ty, bits)
     if ty in (f16, bf16):
         return call(f"{ty.name}::cast_from", ty, constant(f32, value))
+    if needs_bits(ty, value):
+        bits = f"{numbers.to_bits(ty, value):#x}_{bits_type(ty).name} /* {value} */"
+        return call(f"{ty.name}::reinterpret", ty, bits)
     if ty is bool_:
         return Expr("true" if value else "false", ty, value=value)
-    if not math.isfinite(value):
-        name = "NAN" if value != value else "INFINITY" if value > 0 else "NEG_INFINITY"
-        return Expr(f"{ty.name}::{name}", ty, value=value)
     digits = str(
         np.float32(value) if ty is f32 else float(value) if ty.is_float else value
     ).replace("e+", "e")
