@@ -9,7 +9,19 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from cubecl import ABSOLUTE_POS, AddressType, Array, Tensor, Vector, bf16, cube, f32, f64, i32
+from cubecl import (
+    ABSOLUTE_POS,
+    AddressType,
+    Array,
+    Comptime,
+    Tensor,
+    Vector,
+    bf16,
+    cube,
+    f32,
+    f64,
+    i32,
+)
 from cubecl.abi import Packer, TensorSpec
 from cubecl.testing import assert_same_launch, read_capture
 
@@ -125,7 +137,8 @@ def test_no_damage_is_misread(capture):
 def test_results_that_differ_are_named_by_index(capture):
     lines = failure(capture(2 * X + Y + (X > 0)), saxpy)
     assert lines[:2] == ["k: differences in the results (upstream != Python):", "y[1]: 4.0 != 3.0"]
-    assert lines[-2:] == ["y[5]: 12.0 != 11.0", "and 2 more of y"]
+    assert lines[-3:-1] == ["y[5]: 12.0 != 11.0", "and 2 more of y"]
+    assert lines[-1].startswith("y is off by up to 1; ")
 
 
 def test_floats_may_differ_by_rounding(capture):
@@ -136,6 +149,18 @@ def test_floats_may_differ_by_rounding(capture):
     assert failure(far, saxpy)[1] == "y[0]: 1.00001 != 1.0"
     assert_same_launch(*read_capture(far), saxpy, atol=1e-3)
     assert failure(capture(X * np.nan), saxpy)[1] == "y[0]: nan != 1.0"
+
+
+def test_large_values_hide_no_difference_in_small_ones(tmp_path):
+    @cube
+    def masked(x: Array[f32], first: Comptime[float]):
+        x[ABSOLUTE_POS] = first if ABSOLUTE_POS == 0 else -1e9
+
+    path = write(tmp_path / "0.launch", masked, [X], [X], [np.float32([1] + [-1e9] * 7)])
+    assert_same_launch(*read_capture(path), masked.specialize(first=1.0))
+    assert failure(path, masked.specialize(first=2.0))[1] == "x[0]: 1.0 != 2.0"
+    with pytest.raises(TypeError, match=r"masked\.specialize\(first=\.\.\.\)"):
+        assert_same_launch(*read_capture(path), masked)
 
 
 def test_another_signature_is_named_by_field(capture):
@@ -151,6 +176,8 @@ def test_another_signature_is_named_by_field(capture):
     @cube
     def shaped(a: f32, x: Tensor[f32], y: Array[f32]): ...
 
+    far = cube(saxpy.__wrapped__, address_type=AddressType.U64)
+    assert failure(capture(), far)[1:] == ["address type: u32 != u64"]
     assert failure(capture(), wide)[1:] == ["y.buffer_len: 8 != 4"]
     assert failure(capture(), narrow)[1:] == ["x.buffer_len: 8 != 16"]
     assert "passed 2 buffers, and the Python kernel takes 1: x" in failure(capture(), fewer)[0]
@@ -180,4 +207,4 @@ def test_tensors_vectors_and_shared_allocations(tmp_path):
 
     assert_same_launch(*read_capture(capture()), kernel)
     after[[5, 9]] = 2
-    assert failure(capture(), kernel)[1:] == ["t.buffer[2][1]: 2 != 0", "t[1, 1][1]: 2 != 0"]
+    assert failure(capture(), kernel)[1:3] == ["t.buffer[2][1]: 2 != 0", "t[1, 1][1]: 2 != 0"]

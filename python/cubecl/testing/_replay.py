@@ -14,6 +14,7 @@ from cubecl._runtime.kernel import Kernel
 from cubecl.abi import Packer, TensorSpec
 from cubecl.abi._dump import describe_difference
 from cubecl.abi._signature import FlatEntry
+from cubecl.abi._text import parsed
 from cubecl.testing._capture import Launch
 from cubecl.types import ScalarType
 
@@ -32,7 +33,7 @@ class _Buffer(NamedTuple):
 
 
 def assert_same_launch(
-    launch: Launch, kernel: Kernel, *, rtol: float | None = None, atol: float | None = None
+    launch: Launch, kernel: Kernel, *, rtol: float | None = None, atol: float = 0.0
 ) -> None:
     """Raise an `AssertionError` unless `kernel` packs the bytes and gives the results of `launch`.
 
@@ -41,9 +42,8 @@ def assert_same_launch(
     first.
 
     Floats may differ by `atol + rtol * abs(upstream's)`, as two compilers fuse and approximate
-    differently. `rtol` is by default four units in the last place, or one for a float of 16 bits.
-    `atol` is by default `rtol` times the median size of the elements that upstream changed. So
-    `rtol=0` asks for equal values. A NaN equals any other.
+    differently. `rtol` is by default four units in the last place, or one for a float of 16 bits. A
+    NaN equals any other.
     """
     __tracebackhide__ = True
     if not isinstance(launch, Launch):
@@ -56,12 +56,14 @@ def assert_same_launch(
     if launch.error is not None:
         raise AssertionError(f"{launch.name} failed upstream, so it has no results: {launch.error}")
 
+    if kernel._address_type not in (None, launch.address_type):
+        _fail_on(launch, "info", [f"address type: {launch.address_type} != {kernel._address_type}"])
     packer = Packer(kernel, launch._abi, launch.address_type)
     arguments = _unpack(launch, packer)
     buffers = list(_buffers(launch, packer, arguments))
     _fail_on(launch, "info", _info_differences(launch, packer, arguments, buffers))
     _run(kernel, launch, arguments | {it.parameter.name: _as_argument(it) for it in buffers})
-    results = zip(buffers, launch.inputs, launch.outputs, strict=True)
+    results = zip(buffers, launch.outputs, strict=True)
     _fail_on(launch, "results", [line for it in results for line in _differences(*it, rtol, atol)])
 
 
@@ -80,8 +82,8 @@ def _unpack(launch: Launch, packer: Packer) -> dict[str, Any]:
             f"{launch.name}: upstream passed {len(launch.inputs)} buffers, and the Python kernel "
             f"takes {len(names)}: {', '.join(names)}"
         )
-    try:
-        return dict(zip(packer._entries, packer.unpack(launch.info), strict=True))
+    try:  # The format is known, so `unpack` would mislead by naming others that fit.
+        return dict(zip(packer._entries, packer._arguments(parsed(launch.info)), strict=True))
     except ValueError as error:
         raise AssertionError(
             f"{launch.name}: the info does not fit the Python kernel's signature: {error}"
@@ -136,6 +138,11 @@ def _as_argument(buffer: _Buffer) -> NDArray[Any]:
 
 def _run(kernel: Kernel, launch: Launch, arguments: dict[str, Any]) -> None:
     declared = inspect.signature(kernel._definition.function).parameters
+    for name, parameter in declared.items():
+        if name not in arguments | kernel._bindings and parameter.default is parameter.empty:
+            raise TypeError(
+                f"a capture has no Comptime values: pass {kernel.__name__}.specialize({name}=...)"
+            )
     by_position = [name for name in arguments if declared[name].kind.name == "POSITIONAL_ONLY"]
     positional = [arguments.pop(name) for name in by_position]
     if launch.address_type.size > 4:  # A launch of small arrays would choose 32 bits.
@@ -143,29 +150,26 @@ def _run(kernel: Kernel, launch: Launch, arguments: dict[str, Any]) -> None:
     kernel.launch(launch.cube_count, launch.cube_dim, *positional, **arguments)
 
 
-def _differences(
-    buffer: _Buffer, before: bytes, after: bytes, rtol: float | None, atol: float | None
-) -> list[str]:
-    ours = buffer.items
-    initial, theirs = (np.frombuffer(data, ours.dtype, len(ours)) for data in (before, after))
+def _differences(buffer: _Buffer, output: bytes, rtol: float | None, atol: float) -> list[str]:
+    ours, name = buffer.items, buffer.parameter.name
+    theirs = np.frombuffer(output, ours.dtype, len(ours))
+    differs, summary = ours != theirs, []
     if ScalarType(buffer.parameter.scalar).is_float:
         with np.errstate(all="ignore"):
             wanted, found = theirs.astype(np.float64), ours.astype(np.float64)
             rtol = _ROUNDING.get(ours.dtype.name, 0.0) if rtol is None else rtol
-            if atol is None:
-                sizes = np.abs(wanted[np.isfinite(wanted) & (theirs != initial)])
-                atol = rtol * float(np.median(sizes)) if sizes.size else 0.0
             differs = ~np.isclose(found, wanted, rtol, atol, equal_nan=True)
-    else:
-        differs = ours != theirs
+            largest = np.abs(found - wanted)[differs].max(initial=0)
+        if 0 < largest < np.inf:
+            summary = [
+                f"{name} is off by up to {largest:.2g}; if that is rounding, pass atol or rtol"
+            ]
     offsets = np.flatnonzero(differs).tolist()
-    lines = [
-        f"{_element(buffer, at)}: {theirs[at]!s} != {ours[at]!s}"
-        for at in offsets[:_SHOWN_ELEMENTS]
-    ]
-    if len(offsets) > _SHOWN_ELEMENTS:
-        lines.append(f"and {len(offsets) - _SHOWN_ELEMENTS} more of {buffer.parameter.name}")
-    return lines
+    shown = offsets[:_SHOWN_ELEMENTS]
+    lines = [f"{_element(buffer, at)}: {theirs[at]!s} != {ours[at]!s}" for at in shown]
+    if len(offsets) > len(shown):
+        lines.append(f"and {len(offsets) - len(shown)} more of {name}")
+    return lines + summary
 
 
 def _element(buffer: _Buffer, offset: int) -> str:
