@@ -16,7 +16,7 @@ use cubecl_server::runtime::Runtime;
 
 use crate::server::HostServer;
 
-pub const MAX_CUBE_COUNT: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+const MAX_CUBE_COUNT: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
 const PLANE_SIZE: u32 = 32;
 

@@ -10,7 +10,6 @@ use std::process::Stdio;
 use cubecl_server::server::LaunchError;
 use tempfile::TempDir;
 
-use crate::device::MAX_CUBE_COUNT;
 use crate::launch::{Buffer, Contents, Launch};
 use crate::toolchain::{Error, Toolchain, cannot_use, run};
 
@@ -25,23 +24,16 @@ pub struct Runner {
 impl Runner {
     /// Returns what the buffers hold after the launch.
     pub fn run(&mut self, launch: &Launch) -> Result<Contents, LaunchError> {
-        let outcome = check_cube_count(launch.cube_count).and_then(|()| {
-            let toolchain = match &mut self.toolchain {
-                Some(toolchain) => toolchain,
-                unset => unset.insert(Toolchain::from_environment()?),
-            };
-            execute(toolchain, launch)
-        });
+        let outcome = self.toolchain().and_then(|it| execute(it, launch));
         outcome.map_err(|error| error.into_launch_error(&launch.name))
     }
-}
 
-fn check_cube_count(count: [u32; 3]) -> Result<(), Error> {
-    if count.iter().zip(MAX_CUBE_COUNT).any(|(&n, max)| n > max) {
-        let cause = format!("its cube count is {count:?}, and CUDA's limit is {MAX_CUBE_COUNT:?}");
-        return Err(Error::Failed(cause));
+    fn toolchain(&mut self) -> Result<&Toolchain, Error> {
+        match &mut self.toolchain {
+            Some(toolchain) => Ok(toolchain),
+            unset => Ok(unset.insert(Toolchain::from_environment()?)),
+        }
     }
-    Ok(())
 }
 
 fn execute(toolchain: &Toolchain, launch: &Launch) -> Result<Contents, Error> {

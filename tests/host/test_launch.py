@@ -1,5 +1,10 @@
 """`RawKernel` on CPU arrays: memory goes in and comes back, and a fault is an error."""
 
+import os
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -16,7 +21,9 @@ from cubecl import (
     i32,
 )
 from cubecl.cuda import RawKernel
+from cubecl.cuda._host.build import HostLibrary
 from tests.support.host import raw
+from tests.support.pages import ROOT
 
 INTS = (Array[i32], "int")
 
@@ -62,9 +69,10 @@ FAULTS = {
     "__trap()": "trapped",
     "__syncwarp(1)": r"thread \(1, 0, 0\) .* is not in its own mask",
     "if (t < 40) __syncthreads()": r"waits in __syncthreads on line \d+, but thread \(40, 0, 0\) "
-    r"of block \(0, 0, 0\) has run to the end",
+    r"of block \(0, 0, 0\) has ended without an early `return`",
     "if (t % 2) __syncthreads(); else __syncthreads()": r"but thread \(1, 0, 0\) .* __syncthreads",
     "if (t == 5) __syncthreads(); else __syncwarp()": r"mask 0xffffffff, but thread \(5, 0, 0\)",
+    "if (t < 16) x[0] = __shfl_down_sync(~0u, t, 16)": r"but thread \(16, 0, 0\) .* has ended",
     "if (t) __any_sync(~0u, 1); else __all_sync(~0u, 1)": "__all_sync .* but .* __any_sync",
     "init(&gate, 65); __syncthreads(); gate.arrive_and_wait()": "waits in barrier::wait on line",
 }
@@ -92,6 +100,7 @@ def test_a_fault_is_an_error_and_changes_nothing(faulty, text):
 @pytest.mark.parametrize(
     ("head", "body", "named"),
     [
+        ("int lanes() { return __activemask(); }", "", "__activemask_outside_a_kernel"),
         ("#include <cuda_fp4.h>", "", "cuda_fp4.h"),
         ("", "x[0] = __nanosleep(1);", r"kernel.cu:3:.*__nanosleep.*\n    x\[0\] = __nanosleep"),
         ("", 'asm("ldmatrix.sync.x1 {%0}, [%1];"\n: "=r"(t) : "l"(x));', "ldmatrix_sync_x1"),
@@ -102,8 +111,46 @@ def test_what_the_model_lacks_is_named(head, body, named):
         raw(body, head=head).launch(1, 1, np.zeros(1, np.int32))
 
 
-def test_too_much_shared_memory_is_refused(faulty):
+def test_what_a_device_would_refuse_is_refused(faulty):
+    arrays = np.zeros((2, 8), np.int32)
+    with pytest.raises(DeviceError, match="at most 64 along z"):
+        faulty.launch(1, (1, 1, 128), *arrays)
+    with pytest.raises(DeviceError, match="at most 65535 along y and z"):
+        faulty.launch((1, 70_000), 1, *arrays)
     source, name, signature = faulty._arguments
     kernel = RawKernel(source, name, signature, shared_memory_size=2**20)
     with pytest.raises(DeviceError, match="asks for 1048576 bytes of shared memory"):
-        kernel.launch(1, 1, *np.zeros((2, 8), np.int32))
+        kernel.launch(1, 1, *arrays)
+
+
+def test_what_another_thread_writes_during_a_launch_stays(monkeypatch):
+    x, launch = np.zeros(2, np.int32), HostLibrary.launch
+
+    def launch_while_written(*arguments):
+        x[1] = 7
+        launch(*arguments)
+
+    monkeypatch.setattr(HostLibrary, "launch", launch_while_written)
+    raw("x[0] = 1;").launch(1, 1, x)
+    assert x.tolist() == [1, 7]
+
+
+ENDLESS = """
+import numpy as np
+from tests.support.host import raw
+kernel = raw('printf("%9000d", 1); while (!*(volatile int*)x) {}')
+kernel.launch(1, 1, np.zeros(1, np.int32))
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_endless_kernel_ends_with_its_caller(ending, tmp_path):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    variables = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", ENDLESS], cwd=ROOT, env=variables, **pipes
+    ) as caller:
+        assert caller.stdout.read(1) == b" "
+        caller.send_signal(ending)
+        _, errors = caller.communicate(timeout=60)  # The runner holds the pipe open too.
+    assert (b"KeyboardInterrupt" in errors) == (ending == signal.SIGINT)

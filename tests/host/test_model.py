@@ -92,7 +92,35 @@ def test_floats_saturate_on_their_way_to_integers():
     expected |= {"uint32_t(-big)": 0, "uint32_t(big)": 2**32 - 1, "int64_t(big)": 2**63 - 1}
     expected |= {"int32_t(t - 2.5f)": np.trunc(T - 2.5), "__float2int_rd(t - 2.5f)": T - 3}
     expected |= {"uint32_t(-t)": -T % 2**32, "fminf(nan, t)": T}
+    expected |= {"0 < int32_t(big)": 1, "255 & int32_t(*&big)": 255, "(float)int32_t(big)": 2**31}
     check(expected, before="volatile float big = 1e30f, nan = big * big * 0;", head=head)
+
+
+def test_every_way_to_leave_early_counts_as_reaching_a_barrier():
+    head = """#define GUARD(c) \\
+        if (!(c)) return
+    __device__ void body(int* x, int t) { if (t == 2) return; x[t] = __syncthreads_count(1); }"""
+    body = """bool flag = true, *inv_return_flag_v1 = &flag;
+    GUARD(t != 0);
+    if (t == 1) { *inv_return_flag_v1 = false; }
+    if (t != 3) { if (flag) body(x, t); } else return;"""
+    x = np.zeros(6, np.int32)
+    raw(body, head=head).launch(1, 6, x)
+    assert x.tolist() == [0, 0, 0, 0, 2, 2]
+
+
+def test_the_usual_declarations_of_shared_memory():
+    before = """static __shared__ int a[2]; __shared__ alignas(64) volatile int b[2];
+    extern __shared__ int rows[][2], flat[]; __shared__ extern volatile half halves[];
+    extern volatile __shared__ char bytes[];
+    auto block = cooperative_groups::this_thread_block();
+    if (t == 0) a[1] = 1, b[1] = 2, rows[1][0] = 3, halves[0] = half(4);
+    sync(block);
+    half h = halves[0]; h++;"""
+    expected = {"a[1] + b[1]": 3, "size_t(b) % 64": 0, "flat[2]": 3, "((int*)&flat)[2]": 3, "h": 5}
+    expected |= {"bytes[8]": 3, "dim3(blockDim).x + block.thread_index().x": 40 + T}
+    head = "#include <cuda_fp16.h>\n#include <cooperative_groups.h>"
+    check(expected, before=before, head=head, shared_memory_size=16)
 
 
 def test_halves_round_as_numpy_does():

@@ -4,7 +4,7 @@ use cubecl_core::prelude::*;
 
 use crate::kernels::{
     count_in_a_byte, launch_out_of_bounds, launch_refused, launch_saxpy, launch_saxpy_over,
-    launch_text,
+    launch_text, reverse,
 };
 use crate::support::{array, assert_contains, assert_read_fails, client, download, sync, upload};
 
@@ -55,6 +55,14 @@ fn a_refusal_by_upstream_keeps_its_reason() {
     let error = client().read_one(x).unwrap_err();
     assert!(error.is_refusal());
     assert_contains(error, "refused by its author");
+}
+
+#[test]
+fn a_unit_that_terminates_before_a_barrier_is_no_error() {
+    let x = upload(&[1.0, 2.0, 3.0]);
+    let (count, dim) = (CubeCount::new_single(), CubeDim::new_1d(32));
+    reverse::launch(&client(), count, dim, array(&x));
+    assert_eq!(download(&x), [3.0, 2.0, 1.0]);
 }
 
 #[test]

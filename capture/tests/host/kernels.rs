@@ -12,6 +12,16 @@ pub fn saxpy<F: Float + LaunchArg>(a: F, x: &[F], y: &mut [F]) {
 }
 
 #[cube(launch)]
+pub fn reverse(x: &mut [f32]) {
+    if ABSOLUTE_POS >= x.len() {
+        terminate!();
+    }
+    let item = x[x.len() - 1 - ABSOLUTE_POS];
+    sync_cube();
+    x[ABSOLUTE_POS] = item;
+}
+
+#[cube(launch)]
 pub fn add_row_numbers(t: &mut Tensor<f32>) {
     let (row, column) = (UNIT_POS_Y as usize, UNIT_POS_X as usize);
     let index = row * t.stride(0) + column;

@@ -4,7 +4,7 @@ import ctypes
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from cubecl.abi._packer import Packer
 from cubecl.cuda._host.build import HostLibrary
 from cubecl.types import ScalarType
 
+_Bytes: TypeAlias = NDArray[np.uint8]
 _ALIGNMENT = 32  # Of the start of each file, in the runner's memory.
 
 
@@ -24,7 +25,7 @@ class _Span(NamedTuple):
     start: int
     size: int
 
-    def view(self) -> NDArray[np.uint8]:
+    def view(self) -> _Bytes:
         memory = (ctypes.c_char * self.size).from_address(self.start)
         return np.frombuffer(memoryview(memory), np.uint8)
 
@@ -48,14 +49,15 @@ class HostKernel:
     ) -> None:
         spans = list(self._spans(addresses, info))
         places = _places(spans)
+        inputs = [span.view().copy() for span in spans]
         with tempfile.TemporaryDirectory(prefix="cubecl-launch-") as name:
             folder = Path(name)
             files = [folder / str(number) for number, _ in places]
-            for span, file, (_, offset) in zip(spans, files, places, strict=True):
+            for data, file, (_, offset) in zip(inputs, files, places, strict=True):
                 file.touch()
                 with file.open("r+b") as opened:
                     opened.seek(offset)
-                    opened.write(span.view().data)
+                    opened.write(data.data)
 
             words = [str(n) for n in (*cube_count, *cube_dim, self._shared_bytes)]
             words += [f"{number}+{offset}" for number, offset in places]
@@ -71,7 +73,7 @@ class HostKernel:
                 np.fromfile(file, np.uint8, span.size, offset=offset)
                 for span, file, (_, offset) in zip(spans, files, places, strict=True)
             ]
-        self._write_back(spans, results)
+        self._write_back(spans, inputs, results)
 
     def _spans(self, addresses: Sequence[int], info: bytes) -> Iterator[_Span]:
         packer = self._packer
@@ -81,10 +83,10 @@ class HostKernel:
             scalar = ScalarType(entry.scalar).resolve(packer._address_type)
             yield _Span(entry.name, address, spec.buffer_len * scalar.size)
 
-    def _write_back(self, spans: list[_Span], results: list[NDArray[np.uint8]]) -> None:
-        """Only bytes that changed are written: the gaps in a tensor belong to somebody else."""
+    def _write_back(self, spans: list[_Span], inputs: list[_Bytes], results: list[_Bytes]) -> None:
+        """Only what the kernel changed is written: another thread may be using a tensor's gaps."""
         written = [span for span in spans if span.name not in self._readonly]
-        changes = [result != span.view() for span, result in zip(spans, results, strict=True)]
+        changes = [before != after for before, after in zip(inputs, results, strict=True)]
         for span, changed in zip(spans, changes, strict=True):
             if span.name in self._readonly and _outside(changed, span, written).any():
                 raise DeviceError(

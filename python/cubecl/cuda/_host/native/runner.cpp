@@ -18,6 +18,7 @@
 // Every failure ends the program with status 1 and its cause on standard error.
 #include <dlfcn.h>
 #include <signal.h>
+#include <sys/time.h>
 
 #include "memory.hpp"
 #include "scheduler.hpp"
@@ -68,6 +69,17 @@ static void report_signals() {
   for (int signal : signals) sigaction(signal, &action, nullptr);
 }
 
+// A kernel that never ends must not outlive a caller that was killed.
+static void end_with_parent() {
+  static const pid_t parent = getppid();
+  struct sigaction action = {};
+  action.sa_handler = [](int) { if (getppid() != parent) _Exit(1); };
+  action.sa_flags = SA_RESTART | SA_ONSTACK;
+  sigaction(SIGALRM, &action, nullptr);
+  const itimerval often = {{0, 200000}, {0, 200000}};
+  setitimer(ITIMER_REAL, &often, nullptr);
+}
+
 // The address of a parameter's value.
 static void* read_argument(const char* argument, unsigned position, Parameter parameter) {
   const char* offset = strchr(argument, '+');
@@ -101,6 +113,7 @@ static void launch(const Kernel* kernel, char** words, unsigned argument_count) 
     arguments[i] = read_argument(words[i], i, kernel->parameters[i]);
   }
   report_signals();
+  end_with_parent();
   if (const char* error = scheduler::run(kernel, extents, shared_bytes, arguments)) stop("%s", error);
   save_regions();
 }

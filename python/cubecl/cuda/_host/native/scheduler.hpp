@@ -166,15 +166,15 @@ static bool are_together(const Task& a, const Task& b) {
   return b.state == at_warp && a.mask == b.mask && !strcmp(a.site.function, b.site.function);
 }
 
-// Lets go of one group of lanes. As on a device, a lane that has exited is not waited for.
+// Lets go of one group of lanes.
 static bool release_group(Task* warp) {
-  const unsigned live = lanes_where(warp, is_live);
+  const unsigned awaited = lanes_where(warp, [](Task& it) { return it.state != retired; });
   const Task* earliest = nullptr;
   for (Task* one = warp; one < warp + 32; ++one) {
     if (one->state == polling && *one->polled != one->offer) return one->state = ready, true;
     if (one->state == at_warp) {
       const unsigned met = lanes_where(warp, [&](Task& it) { return are_together(*one, it); });
-      if (met == (one->mask & live)) return release(warp, met), true;
+      if (met == (one->mask & awaited)) return release(warp, met), true;
     }
     if (one->state == converging && (!earliest || one->site.number < earliest->site.number)) {
       earliest = one;
@@ -210,20 +210,18 @@ static bool run_warp(unsigned first) {
 
 static void report_state(const Task& task) {
   report("%s ", name_of(unsigned(&task - tasks)));
-  if (!is_live(task)) return report("has run to the end of the kernel");
+  if (!is_live(task)) return report("has ended without an early `return`");
   report("waits in %s on line %d", task.site.function, task.site.line);
   if (task.state == at_warp) report(" with the mask 0x%08x", task.mask);
 }
 
 // Whether `other` is one of the threads that keep `stuck` waiting.
 static bool holds_up(const Task& stuck, const Task& other) {
-  if (stuck.state == at_barrier) {
-    return other.state != retired &&
-           (other.state != at_barrier || other.site.number != stuck.site.number);
-  }
+  if (other.state == retired) return false;
+  if (stuck.state == at_barrier) return other.state != at_barrier || other.site.number != stuck.site.number;
   const long rank = &other - tasks;
   return stuck.state == at_warp && rank / 32 == (&stuck - tasks) / 32 &&
-         stuck.mask >> rank % 32 & 1 && is_live(other) && !are_together(stuck, other);
+         stuck.mask >> rank % 32 & 1 && !are_together(stuck, other);
 }
 
 // Called when no thread can run. Gives false if the block is over, or deadlocked.
@@ -266,9 +264,15 @@ static const char* run(const Kernel* chosen, const unsigned* extents, size_t sha
   thread = {{}, {}, {extents[3], extents[4], extents[5]}, {extents[0], extents[1], extents[2]}, 0,
             sync_block, sync_warp, converge, wait_while, retire, fail};
   const double threads = double(extents[3]) * extents[4] * extents[5];
-  if (threads < 1 || threads > most_threads) {
-    return report("a block has from 1 to %u threads, not %.0f", most_threads, threads), error;
+  if (threads > most_threads || extents[5] > 64) {
+    report("a block of (%u, %u, %u) is too large: ", extents[3], extents[4], extents[5]);
+    return report("it has at most 1024 threads, and at most 64 along z"), error;
   }
+  if (extents[0] >> 31 || extents[1] > 65535 || extents[2] > 65535) {
+    report("a grid of (%u, %u, %u) is too large: ", extents[0], extents[1], extents[2]);
+    return report("it has under 2^31 blocks along x, and at most 65535 along y and z"), error;
+  }
+  if (threads == 0) return "a block has no threads";
   task_count = unsigned(threads), fiber_count = 0, idle_fibers = nullptr;
   const size_t room = task_count * (stack_guard + stack_size);
   stacks = static_cast<char*>(mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0));

@@ -1,8 +1,9 @@
 // Rewrites the few parts of CUDA text that no header can give a meaning. Lines keep their numbers.
 // `host` stands for `::cubecl_host` here:
 //
-//     extern __shared__ float s[];       static float* const s = host::DynamicShared{};
-//     return;                            return host::retire();    early, in a kernel
+//     __shared__ float s[8];             static float s[8];        one block runs at a time
+//     extern __shared__ float s[];       static float (&s)[] = host::DynamicShared{};
+//     return;                            return host::retire();    unless it ends the kernel
 //     int32_t(x)                         host::convert<int32_t>(x)
 //     __activemask()                     __activemask(PLACE)
 //     for (...) { ... }                  for (...) { host::Trip cubecl_trip{PLACE}; ... }
@@ -11,7 +12,8 @@
 //
 // A PLACE is a token's number. Lanes at the earliest place run first, so those that a branch has
 // divided come together after it. A loop that has an `__activemask` makes its end such a place too,
-// or lanes in the next trip would go before those that are still in this one.
+// or lanes in the next trip would go before those that are still in this one. Places cannot
+// order the calls of a helper or a macro, so an `__activemask` outside a kernel is an error.
 #pragma once
 
 #include "tokens.hpp"
@@ -37,6 +39,7 @@ class Translator {
   const Token* const first;
   const char* copied;                 // The text before this has been dealt with.
   const Token* kernel_end = nullptr;  // The closing brace of the last `__global__` function.
+  bool is_extern = false;             // Whether the next `__shared__` came after `extern`.
   FILE* const output;
 
   void copy_to(const char* end) { fwrite(copied, 1, end - copied, output), copied = end; }
@@ -56,14 +59,19 @@ class Translator {
     if (token->is("__global__")) {
       const Token* body = find(token, "{ ;");
       if (body->partner) kernel_end = body->partner;
-    } else if (token->is("return") && token[1].is(";") && kernel_end && token + 2 < kernel_end) {
+    } else if (token->is("return") && is_early_return(token)) {
       append(token, " ::cubecl_host::retire()");
-    } else if (token->is("extern")) {
+    } else if (sets_upstreams_return_flag(token)) {
+      copy_to(token[-1].start), fputs("::cubecl_host::retire(), ", output);
+    } else if (token->is("__shared__")) {
       return rewrite_shared(token);
+    } else if (token->is("extern") && find(token, "__shared__ ; { (")->is("__shared__")) {
+      drop(token, token), is_extern = true;
     } else if (token->is_among("int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t")) {
       rewrite_cast(token);
     } else if (token->is("__activemask") && token[1].is("(") && token[2].is(")")) {
-      copy_to(token[1].end), fprintf(output, "%td", token - first);
+      if (kernel_end && token < kernel_end) copy_to(token[1].end), fprintf(output, "%td", token - first);
+      else append(token, "_outside_a_kernel");
     } else if (token->is("{") && is_loop_with_activemask(token)) {
       copy_to(token->end);
       fprintf(output, " ::cubecl_host::Trip cubecl_trip{%td};", token->partner - first);
@@ -81,19 +89,46 @@ class Translator {
     return token;
   }
 
-  const Token* rewrite_shared(const Token* keyword) {
-    const Token *bracket = find(keyword, "[ ; {"), *name = bracket - 1;
-    const bool is_shared = keyword[-1].is("__shared__") || find(keyword, "__shared__ [ ; {") < bracket;
-    if (!is_shared || !bracket->is("[") || !bracket[1].is("]")) return keyword;
-    drop(keyword, keyword);  // `__shared__` itself stands for `static`.
-    drop(name, bracket + 1);
-    fprintf(output, "* const %.*s = ::cubecl_host::DynamicShared{}", name->size(), name->start);
-    return bracket + 1;
+  // One in a helper counts too, as that may hold all of the kernel's body. A macro's may lack its `;`.
+  bool is_early_return(const Token* keyword) const {
+    if (keyword[1].is(";")) return keyword + 2 != kernel_end || !keyword[-1].is_among("; { }");
+    const char* line = keyword->start;
+    while (line > first->start && (line[-1] != '\n' || line[-2] == '\\')) --line;
+    const char next = keyword->end[strspn(keyword->end, " \t\r")];
+    return line[strspn(line, " \t")] == '#' && next == '\n';
   }
 
+  // For `terminate!()`, CubeCL prints `*inv_return_flag_v1 = false;` and an `if` around what follows.
+  static bool sets_upstreams_return_flag(const Token* name) {
+    return !strncmp(name->start, "inv_return_flag", 15) && name[-2].is_among("; { }") &&
+           name[-1].is("*") && name[1].is("=");
+  }
+
+  const Token* rewrite_shared(const Token* keyword) {
+    const Token* last = keyword;
+    drop(keyword, keyword);
+    if (last[1].is("extern")) ++last, drop(last, last), is_extern = true;
+    // `alignas` may not follow `static`.
+    if (last[1].is("alignas") && last[2].partner) last = last[2].partner, copy_to(last->end);
+    const bool has_static = keyword[-1].is("static") || last[1].is("static") ||
+                            (keyword[-1].is("volatile") && keyword[-2].is("static"));
+    if (!has_static) fputs(" static", output);
+    for (; is_extern; is_extern = last->is(",")) {
+      const Token* name = find(last + 1, "[ ;") - 1;
+      if (!name[1].is("[")) break;
+      copy_to(name->start), fputs("(&", output), append(name, ")");
+      last = find(name, ", ;");
+      copy_to(last->start), fputs(" = ::cubecl_host::DynamicShared{}", output);
+    }
+    is_extern = false;
+    return last;
+  }
+
+  // Not `operator int32_t()`, `std::int32_t(x)`, nor the declaration `int32_t (*rows)[4]`.
   void rewrite_cast(const Token* type) {
-    const bool is_operand = type[-1].is_among("= ( , ? : + - * / return");
-    if (!is_operand || !type[1].is("(") || type[2].is_among("* & )")) return;
+    const Token *before = type - 1, *close = type[1].partner;
+    if (!type[1].is("(") || !close || close == type + 2 || close[1].is_among("[ ( =")) return;
+    if (before->is("::") || (is_in_word(*before->start) && !before->is_among("return else case"))) return;
     copy_to(type->start), fputs(" ::cubecl_host::convert<", output), append(type, ">");
   }
 

@@ -15,7 +15,6 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __shared__ static  // One block runs at a time.
 #define NULL nullptr
 
 typedef __SIZE_TYPE__ size_t;
@@ -53,7 +52,7 @@ template <class To, class From> To bits(const From& from) {
 }
 
 struct DynamicShared {
-  template <class T> operator T*() const { return reinterpret_cast<T*>(shared_memory.bytes); }
+  template <class T> operator T&() const { return *reinterpret_cast<T*>(shared_memory.bytes); }
 };
 
 inline void retire() { thread.retire(); }

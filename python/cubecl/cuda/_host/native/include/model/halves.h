@@ -27,7 +27,9 @@ template <class F> struct Half {
   Half(RawHalf<F> raw) : code(raw.x) {}
   Half(double x) : code(F::encode(x)) {}
   Half(float x) : code(F::encode(x)) {}
-  operator RawHalf<F>() const { return {code}; }
+  operator RawHalf<F>() const volatile { return {code}; }
+  Half& operator=(RawHalf<F> raw) { return code = raw.x, *this; }
+  void operator=(RawHalf<F> raw) volatile { code = raw.x; }
   operator float() const { return F::decode(code); }
   operator bool() const { return code & 0x7fff; }
   operator signed char() const { return saturate<signed char>(-128, 127); }
@@ -43,6 +45,10 @@ template <class F> struct Half {
   CUBECL_HALF_OPERATOR(+) CUBECL_HALF_OPERATOR(-) CUBECL_HALF_OPERATOR(*) CUBECL_HALF_OPERATOR(/)
   CUBECL_HALF_COMPARISON(==) CUBECL_HALF_COMPARISON(<) CUBECL_HALF_COMPARISON(<=)
   CUBECL_HALF_COMPARISON(!=) CUBECL_HALF_COMPARISON(>) CUBECL_HALF_COMPARISON(>=)
+  friend Half& operator++(Half& a) { return a += 1; }
+  friend Half& operator--(Half& a) { return a -= 1; }
+  friend Half operator++(Half& a, int) { const Half old = a; return ++a, old; }
+  friend Half operator--(Half& a, int) { const Half old = a; return --a, old; }
   friend Half operator+(Half a) { return a; }
   friend Half operator-(Half a) { return -float(a); }
 };

@@ -64,6 +64,13 @@ inline float rsqrtf(float x) { return rsqrt(x); }
 inline float rhypotf(float a, float b) { return rhypot(a, b); }
 inline float exp10f(float x) { return exp10(x); }
 
+inline void sincosf(float x, float* sine, float* cosine) { *sine = sin(x), *cosine = cos(x); }
+inline void sincos(double x, double* sine, double* cosine) { *sine = sin(x), *cosine = cos(x); }
+inline long lroundf(float x) { return cubecl_host::convert<long>(round(x)); }
+inline long lround(double x) { return cubecl_host::convert<long>(round(x)); }
+
+inline float __int2float_rn(int x) { return float(x); }
+inline float __uint2float_rn(unsigned x) { return float(x); }
 inline float __expf(float x) { return exp(x); }
 inline float __exp10f(float x) { return exp10(x); }
 inline float __logf(float x) { return log(x); }

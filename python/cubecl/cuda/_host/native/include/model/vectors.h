@@ -15,6 +15,13 @@
   struct name##3 { T x, y, z; };    \
   CUBECL_VECTORS(name, T)
 
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+
 CUBECL_VECTORS(uint, unsigned)  // The scheduler's interface has `uint3`.
 CUBECL_ALL_VECTORS(int, int)
 CUBECL_ALL_VECTORS(char, signed char)
