@@ -109,6 +109,7 @@ def planes(x: Array[f32], out: Array[f32]):
         put(row[16:], 0, 6, [f32(it) for it in (*again, cc.plane_all(v < 2), cc.plane_any(v < 0))])
     if UNIT_POS % 3 == 0:
         return
+    cc.sync_plane()
     row[23] = cc.plane_sum(UNIT_POS)
 
 

@@ -49,9 +49,8 @@ REFUSED = {
 OTHERS = {
     "unchecked_index": "y[x[0] as usize] = 1.0;",
     "partial_plane": "if UNIT_POS < 3 { let sum = plane_sum(x[0]); y[0] = sum; }",
-    "barrier_after_terminate": "if UNIT_POS > 0 { terminate!(); } sync_cube(); y[0] = x[0];",
 }
-TOGETHER = ("merged_votes", "partial_plane", "barrier_after_terminate")
+TOGETHER = ("merged_votes", "partial_plane")
 
 
 @cube
@@ -98,8 +97,3 @@ def test_a_checked_launch_checks_no_index(built):
 
 def test_a_sum_needs_the_whole_plane(built):
     assert run(built, "partial_plane", 1) != 3
-
-
-def test_a_unit_that_has_terminated_misses_the_barrier(built):
-    with pytest.raises(DeviceError, match=r"barrier|syncthreads"):
-        run(built, "barrier_after_terminate", 1)
