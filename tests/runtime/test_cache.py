@@ -325,6 +325,7 @@ def test_clear_removes_entries_and_nothing_else(root):
     others = {root / "notes.txt", only(root, "user-*") / "notes.txt"}
     for path in others:
         path.write_text("mine")
+    (root / cache.build_directory("upstream") / "library").write_text("large")
     cache.clear()
     assert {path for path in root.rglob("*") if path.is_file()} == others
 

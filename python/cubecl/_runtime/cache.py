@@ -84,7 +84,7 @@ def fetch_by_name(
     """
     with ExitStack() as held:
         try:
-            entry = Entry.of(private_directory(), key, suffix, builder)
+            entry = Entry.of(_create_home(), key, suffix, builder)
             if hit := _load_intact(entry, load):
                 return hit[0]
             held.enter_context(_locked(entry.seal))
@@ -116,7 +116,7 @@ def get(key: Sequence[str], suffix: str, builder: Sequence[str] = ()) -> bytes |
 def put(key: Sequence[str], suffix: str, data: bytes, builder: Sequence[str] = ()) -> None:
     """Store what takes no compiler to make again. So it is no matter if that fails."""
     with suppress(OSError):
-        _store(Entry.of(private_directory(), key, suffix, builder), data)
+        _store(Entry.of(_create_home(), key, suffix, builder), data)
 
 
 @contextmanager
@@ -124,7 +124,7 @@ def locked(key: Sequence[str], suffix: str) -> Iterator[None]:
     """Make others who ask for this entry's lock wait. Without a writable cache, nobody does."""
     with ExitStack() as held:
         with suppress(OSError):
-            held.enter_context(_locked(Entry.of(private_directory(), key, suffix, ()).seal))
+            held.enter_context(_locked(Entry.of(_create_home(), key, suffix, ()).seal))
         yield
 
 
@@ -148,10 +148,22 @@ def usage() -> tuple[int, int]:
     return len(sizes), sum(sizes)
 
 
+def build_directory(name: str) -> str:
+    """A directory for another tool's build. It has no limit, and only `clear` removes it."""
+    path = os.path.join(_create_home(), "builds", name)
+    os.makedirs(path, exist_ok=True)
+    return path
+
+
 def clear() -> None:
-    """Remove this user's entries. Kernels that are loaded go on working."""
+    """Remove this user's entries and builds. Kernels that are loaded go on working."""
+    import shutil
+
     for stored in _scan():
         stored.remove()
+    if home := _existing_home():
+        with suppress(FileNotFoundError):
+            shutil.rmtree(os.path.join(home, "builds"))
 
 
 def _directory() -> str:
@@ -186,8 +198,7 @@ def _existing_home() -> str | None:
         return None
 
 
-def private_directory() -> str:
-    """The cache's directory, made if need be. Raises unless only this user can write to it."""
+def _create_home() -> str:
     home = _home()
     if not os.path.lexists(home):
         os.makedirs(os.path.dirname(home), 0o700, exist_ok=True)

@@ -49,9 +49,8 @@ class Libraries(NamedTuple):
 def build_libraries(release: str) -> Libraries:
     """Build a release, unless cargo finds it built. Other processes that ask meanwhile wait."""
     try:
-        directory = Path(cache.private_directory(), f"upstream-{release}")
+        directory = Path(cache.build_directory(f"upstream-{release}"))
         with cache.locked(["upstream", release], ".lock"):
-            directory.mkdir(exist_ok=True)
             _update(directory / "Cargo.toml", _manifest(release))
             _update(directory / "harness.rs", Path(__file__).with_name("harness.rs").read_text())
             messages = _cargo_build(directory, release)
