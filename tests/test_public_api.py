@@ -8,7 +8,8 @@ import importlib
 import inspect
 from pathlib import Path
 
-from cubecl import AddressType, Array, CompileError, abi, cpp, cube, cuda, f32, types
+from cubecl import AddressType, Array, CompileError, abi, cpp, cube, cuda, f32, testing, types
+from cubecl.testing._programs.strategy import GeneratedProgram
 
 LIST = Path(__file__).with_name("public_api.txt")
 MODULES = ["cubecl"] + [
@@ -33,6 +34,8 @@ def samples():
         *(cpp.Body(), cpp.Barrier(0), cpp.Pipeline(0), cpp.ConstArray(0, f32, [1])),
         *(cpp.LocalArray(0, f32, 1), cpp.SharedMemory(0, f32, 1)),
         cuda.RawKernel(str(source), source.name, [f32, Array[f32]]),
+        *testing.read_capture(Path(__file__).parent / "host" / "saxpy-v1.launch"),
+        GeneratedProgram.__new__(GeneratedProgram),
         *(f32, types.VectorType(f32, 2), types.ArrayType(f32, 2), types.AtomicType(f32)),
     ]
 
