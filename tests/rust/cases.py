@@ -128,6 +128,7 @@ TOP = 2**31 - 1
 RANGES = [(0, 9, 2), (9, -3, -4), (5, 5, 1), (3, 9, 0), (TOP - 9, TOP, 7), (-TOP, TOP, TOP)]
 
 FEATURES = {
+    "few_trips": Case(control.few_trips, 1, 1, lambda: (np.float32([np.inf, 7]), blank(4))),
     **{f"integers-{ty}": on_pairs(number.integers, ty, 40) for ty in (i8, i32, i64, u8, u32, u64)},
     **{f"floats-{ty}": on_pairs(number.floats, ty, 28) for ty in (f16, f32, f64)},
     "functions-f32": functions(f32, 2e-6),

@@ -140,3 +140,13 @@ def talk(x: Array[f32], n: i64):
         print('100% "quoted" \\n {} %d größe\x1b\0*/', n, UNIT_POS, n < 0, f"x={x[1]}!", u32(n))
         print("no value", end="%")
         print("数" * 7, f32(float("-inf")), i32(-1))
+
+
+@cube
+def few_trips(x: Array[f32], out: Array[f32]):
+    """Upstream would unroll these loops, and then fold each body wrongly."""
+    for k in range(1):
+        out[0] = f32(u32(x[1]) % (u32(1) if f32(k) < 0.5 else u32(2)))
+        out[1] = round(f32(k) + 0.5)
+    for k in range(0, 48, 32):
+        out[2 + k // 32] = f32(k) * x[0]

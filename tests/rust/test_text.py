@@ -144,8 +144,18 @@ def test_vectors_stay_whole():
 
 
 @cube
+def ends(x: Array[Vector[i32, 4]], y: Array[i32]):
+    v = x[0]
+    y[0], y[1] = v[3] * v[3], v[0] * v[0]
+
+
+def test_lanes_that_are_apart_have_their_numbers():
+    assert "let v_3 = x_item.extract(3usize);" in body(ends, checked=False)
+
+
+@cube
 def divide(x: Array[i32], a: i32, b: i32, is_guarded: cc.Comptime[bool]):
-    if not is_guarded or (a >= 0 and 0 < b < 32):
+    if not is_guarded or (a >= 0 and 1 < b < 32):
         x[0] = a // b + a % b + (a << b)
 
 

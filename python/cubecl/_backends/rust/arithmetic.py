@@ -159,7 +159,9 @@ class Arithmetic:
 
     def _op_floor_div(self, node: Node, *operands: Expr) -> Expr:
         (least_dividend, _), (least_divisor, _) = self.proofs.operands[node]
-        if node.type.is_float or least_divisor <= 0:
+        # Upstream takes `n % d` for `n` if it finds that `d` is 1, unless that is a literal.
+        may_misfold = node.op is ops.FLOOR_MOD and node.args[1].op is not ops.CONST
+        if node.type.is_float or least_divisor <= (1 if may_misfold else 0):
             return self._helper(node, operands)
         left, right = self._alike(node, operands)
         if least_dividend >= 0:

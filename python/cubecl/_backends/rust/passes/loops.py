@@ -94,7 +94,7 @@ class _Ranges(Rewriter):
         is_rising, wraps = least_step > 0, may_wrap(node, bounds)
         # Two indices that are not negative cannot add up to more than a `usize` holds.
         fits_usize = node.type is self.target.index_type and first >= 0
-        if is_rising and (fits_usize or not wraps) and not _breaks_when_unrolled(node):
+        if is_rising and (fits_usize or not wraps) and not _would_be_unrolled(node):
             if wraps and least_stop < 0:
                 stop = self.apply(ops.MAX, stop, 0)
             with self.count(start, stop, step, node.name or "i") as self.mapping[node]:
@@ -125,12 +125,15 @@ class _Ranges(Rewriter):
                 self.set(variable, self.add(counter, self.cast(step, node.type)))
 
 
-def _breaks_when_unrolled(loop: Node) -> bool:
-    """Upstream unrolls a constant range that it takes for one trip, and misplaces its `break`."""
+def _would_be_unrolled(loop: Node) -> bool:
+    """Upstream unrolls a constant range that it takes for one trip, such as `range(0, 48, 32)`.
+
+    It then misplaces a `break`, and the counter is a constant, on which its wrong folds act.
+    """
     if any(arg.op is not ops.CONST for arg in loop.args):
         return False
     start, stop, step = (arg.integer for arg in loop.args)
-    return abs(stop - start) // step == 1 and any(own_jumps(loop.blocks[0], ops.BREAK))
+    return abs(stop - start) // step == 1
 
 
 def return_after_loops(program: Program) -> None:

@@ -9,11 +9,12 @@ before                          after
 store<@x> 0, true, %5
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Lane
-from cubecl._compiler.ir.nodes import Node, Program
+from cubecl._compiler.ir.nodes import Node, Program, walk
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.passes.dead_code import remove_dead_code
 from cubecl._compiler.passes.simplify import identity
@@ -27,6 +28,16 @@ _DEEPEST = 64
 def rebuild_vectors(program: Program) -> None:
     program.body = _Vectors(program.target).rewritten(program.body)
     remove_dead_code(program)
+    _number_lanes(program)
+
+
+def _number_lanes(program: Program) -> None:
+    """The lanes of `v` that are still apart all have its name. They become `v_0`, `v_1`, ..."""
+    lanes = [node for node in walk(program.body) if node.op is ops.LANE and node.name]
+    namesakes = Counter((lane.args[0], lane.name) for lane in lanes)
+    for lane in lanes:
+        if namesakes[lane.args[0], lane.name] > 1:
+            lane.name = f"{lane.name}_{lane.attribute(Lane).number}"
 
 
 def is_splat(lanes: Sequence[Node]) -> bool:
