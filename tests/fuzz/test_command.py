@@ -61,6 +61,19 @@ def test_a_child_that_crashes_loses_only_its_own_result(tmp_path):
     assert (killed, result) == (Crash(signal.strsignal(signal.SIGKILL)), 3)
 
 
+def test_a_child_does_not_outlive_a_killed_parent_for_long(tmp_path):
+    script = """
+import os, pathlib
+from cubecl.testing._fuzz.isolation import Children
+Children(1, pathlib.Path()).map(lambda _: (os.kill(os.getppid(), 9), bytes(10**7)), [0])
+"""
+    # The pipes stay open for as long as the child lives.
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, timeout=60
+    )
+    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
+
+
 @pytest.mark.parametrize(
     ("message", "gist"),
     [
@@ -88,7 +101,7 @@ def kernel(t: Tensor[f16], out: Array[f32], m: i32):
     (tmp_path / "seed-5").mkdir()
     (tmp_path / "seed-5" / "kernel.py").write_text("mine")
 
-    mismatch = Mismatch(Case(program, launch), "a symptom", "two\nlines", "// Rust", "")
+    mismatch = Mismatch(Case(program, launch), "a symptom", "two\nlines", "// Rust", "", ["out"])
     folder = Report(tmp_path, 5, "0.11.4", mismatch).folder
     assert (tmp_path / "seed-5" / "kernel.py").read_text() == "mine"
     assert sorted(folder.iterdir()) == [tmp_path / f"seed-5.2/kernel.{e}" for e in ("py", "rs")]

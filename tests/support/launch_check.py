@@ -77,7 +77,7 @@ def check_launches(launch, cube_count, cube_dim, launches, build):
                 values[name] = Memory(fenced[name][0], shape, strides).view()
             launch(cube_count, cube_dim, **values)
             for name, (items, padding) in fenced.items():
-                if wrong := difference(items, expected[name]):
-                    raise Mismatch(f"after launch {number}, {name} {wrong}")
+                if wrong := difference(name, items, expected[name]):
+                    raise Mismatch(f"after launch {number}, {wrong}")
                 if (padding != _PADDING).any():
                     raise Mismatch(f"launch {number} wrote outside {name}")

@@ -1,11 +1,13 @@
 """`cubecl fuzz` against upstream, and against faults that are planted in upstream's text."""
 
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from cubecl.testing._fuzz.comparison import Mismatch, _who_differs
 from cubecl.testing._fuzz.report import Report
@@ -46,11 +48,17 @@ def in_rust(statement):
     return r"(pub fn kernel[^{]*\{)", rf"\1 {statement}"
 
 
+def heed_signals():
+    """Tests that run in the background, or under nohup, inherit these as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def start(folder, arguments, faults=()):
     program = ["-c", f"FAULTS = {faults!r}{PLANTED}"] if faults else ["-m", "cubecl"]
     command = [sys.executable, *program, "fuzz", "--upstream", "0.11.4", *arguments.split()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, cwd=folder, text=True, **pipes)
+    return subprocess.Popen(command, cwd=folder, text=True, preexec_fn=heed_signals, **pipes)
 
 
 def fuzz(folder, arguments, faults=()):
@@ -79,6 +87,7 @@ def test_a_planted_fault_is_caught_and_shrunk(tmp_path):
     assert header.count(":") <= 3
     assert "^" in "".join(body)
     assert "^" in rust
+    assert re.search(r"with upstream, (\w+)\[\d+] is .*assert_same\(\"\1\"", rust, re.DOTALL)
     assert len(rust.splitlines()) < 60
     subprocess.run([sys.executable, folder / "kernel.py"], check=True)
 
@@ -114,10 +123,11 @@ def test_the_cpu_backend_tells_who_is_wrong():
     assert symptom(wrong, other).endswith("three different results")
 
 
-def test_ctrl_c_keeps_what_was_found(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_keeps_what_was_found(tmp_path, number):
     with start(tmp_path, "--programs 1 --seed 0", [XOR_AS_OR]) as process:
         next(line for line in process.stderr if "shrinking" in line)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         summary, progress = process.communicate()
     assert process.returncode == 1
     assert "Traceback" not in progress
@@ -176,7 +186,8 @@ def test_the_rust_file_is_a_test_for_a_runtime(tmp_path):
     rust = str(program.kernel().emit("rust", program.cube_dim))
     wrong = launch._replace(expected=launch.expected | {"out2": np.array([7])})
     for name, results in (("right", launch), ("wrong", wrong)):
-        Report(tmp_path / name, 2, "0.11.4", Mismatch(Case(program, results), "", "", rust, ""))
+        mismatch = Mismatch(Case(program, results), "", "", rust, "", ["out1", "out2"])
+        Report(tmp_path / name, 2, "0.11.4", mismatch)
     (tmp_path / "src").mkdir()
     (tmp_path / "src/main.rs").write_text(MAIN)
     (tmp_path / "Cargo.toml").write_text(MANIFEST)

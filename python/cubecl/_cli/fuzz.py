@@ -76,8 +76,10 @@ def _fuzz(options: argparse.Namespace) -> int:
     _check_writable(options.out)
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     _say(f"cubecl fuzz --upstream {upstream.release} --programs {options.programs} --seed {seed}")
-    # A CI job that runs out of time ends as with Ctrl-C: with a summary, and no child left behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # These end it as Ctrl-C does: with a summary, and no child left behind. `nohup` ignores one.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="cubecl-fuzz-") as scratch:
         children = Children(options.jobs or os.cpu_count() or 1, Path(scratch))
         campaign = Campaign(upstream, children, options.out, _say)

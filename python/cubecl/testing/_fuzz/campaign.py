@@ -53,6 +53,7 @@ class Campaign:
 
     def compare(self, seeds: range) -> None:
         size = _BATCH * self._children.jobs
+        self._say(f"comparing, {min(size, len(seeds))} at a time")
         for first in range(0, len(seeds), size):
             batch = seeds[first : first + size]
             for position, verdict in self._comparer.verdicts(self._generate(batch)):

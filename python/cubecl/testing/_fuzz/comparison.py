@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import signal
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from cubecl._errors import DeviceError, ToolchainError
 from cubecl.cpp import KernelSource
 from cubecl.cuda import RawKernel
 from cubecl.testing._fuzz.isolation import Children, Crash, limit_cpu_time
+from cubecl.testing._programs.edits import parameters
 from cubecl.testing._programs.program import Launch, Program, Results, first_difference, fresh
 from cubecl.testing._programs.reducer import Case
 from cubecl.testing._upstream import Built, Failure, Job, Upstream
@@ -46,6 +48,8 @@ class Mismatch(NamedTuple):
     # Either is empty if the program did not get so far.
     rust: str
     cuda: str
+    # The arrays that the kernel may write, which are all of them if we could not tell.
+    written: list[str]
 
 
 class Inexpressible(NamedTuple):
@@ -106,11 +110,20 @@ def _judge(build: Built | Failure | Crash, program: Program, launches: Sequence[
         if build.stage == "emit":
             return Inexpressible(build.message.partition("\n")[0])
         symptom = f"{_FAILURES[build.stage]}: {_gist(build.message)}"
-        return Mismatch(case, symptom, build.message, build.rust, "")
+        return Mismatch(case, symptom, build.message, build.rust, "", _written(program))
     for launch in launches:
         if problem := _problem(build, program, launch):
-            return Mismatch(Case(program, launch), *problem, build.rust, build.cuda)
+            texts = build.rust, build.cuda
+            return Mismatch(Case(program, launch), *problem, *texts, _written(program))
     return None
+
+
+def _written(program: Program) -> list[str]:
+    arrays = [name for name, annotation in parameters(program.source).items() if "[" in annotation]
+    usage = program.kernel()._emit(
+        lambda translation, _: translation.usage, "cpu", program.cube_dim
+    )
+    return list(itertools.compress(arrays, usage.written))
 
 
 def _problem(built: Built, program: Program, launch: Launch) -> tuple[str, str] | None:
@@ -118,7 +131,7 @@ def _problem(built: Built, program: Program, launch: Launch) -> tuple[str, str] 
     values, found = fresh(launch.arguments)
     try:
         limit_cpu_time(_COMPILE_SECONDS)
-        built.kernel.launch(0, program.cube_dim, **values)  # This only compiles it.
+        built.kernel._load(None, False)  # Compiles it for the host.
         limit_cpu_time(_LAUNCH_SECONDS)
         built.kernel.launch(program.cube_count, program.cube_dim, **values)
     except ToolchainError as error:
@@ -147,7 +160,7 @@ def _who_differs(program: Program, launch: Launch, upstream: Results) -> str:
 def _crashed(case: Case, crash: Crash, build: Built | Failure | Crash) -> Mismatch:
     symptom = f"our own code fails: {_gist(crash.message.splitlines()[-1])}"
     texts = getattr(build, "rust", ""), getattr(build, "cuda", "")
-    return Mismatch(case, symptom, crash.message, *texts)
+    return Mismatch(case, symptom, crash.message, *texts, list(case.launch.expected))
 
 
 def _gist(message: str) -> str:

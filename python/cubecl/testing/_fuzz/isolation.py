@@ -53,7 +53,8 @@ class Children:
                 while pending and len(running) < self.jobs:
                     position, item = pending.pop()
                     reader, writer = _FORK.Pipe(duplex=False)
-                    child = _FORK.Process(target=self._call, args=(function, item, writer))
+                    readers = [*running, reader]
+                    child = _FORK.Process(target=self._call, args=(function, item, writer, readers))
                     running[reader] = position, child
                     child.start()
                     writer.close()
@@ -66,18 +67,26 @@ class Children:
             for _, process in running.values():
                 _stop(process)
 
-    def _call(self, function: Callable[[A], R], item: A, writer: Connection) -> None:
+    def _call(
+        self, function: Callable[[A], R], item: A, writer: Connection, readers: list[Connection]
+    ) -> None:
+        # If it kept its copies open and the parent were killed, it would wait for good to send.
+        for reader in readers:
+            reader.close()
         # In a group of its own, Ctrl-C does not reach it, and `_stop` reaches its compilers.
         os.setpgid(0, 0)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.environ["TMPDIR"] = tempfile.tempdir = str(self._scratch)
         os.environ["CUBECL_CACHE_DIR"] = str(self._scratch / "cache")
+        result: object
         try:
-            writer.send(function(item))
+            result = function(item)
         except ToolchainError as error:
-            writer.send(error)
+            result = error
         except Exception:
-            writer.send(Crash(traceback.format_exc(-4).rstrip()))
+            result = Crash(traceback.format_exc(-4).rstrip())
+        with contextlib.suppress(BrokenPipeError):
+            writer.send(result)
 
 
 def _receive(reader: Any, process: BaseProcess) -> Any:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from cubecl.testing._fuzz.comparison import Mismatch
 from cubecl.testing._programs.arguments import Memory
 from cubecl.testing._programs.edits import parameters
+from cubecl.testing._programs.program import Results
 from cubecl.testing._programs.reducer import Case
 
 _SHOWN_LINES = 12
@@ -28,6 +29,7 @@ pub fn check(client: Client) {{
 /// Any NaN is as good as another.
 #[allow(clippy::eq_op)]
 fn assert_same<T: PartialEq + core::fmt::Debug>(name: &str, found: &[T], expected: &[T]) {{
+    assert_eq!(found.len(), expected.len(), "the length of {{name}}");
     for (i, (a, b)) in found.iter().zip(expected).enumerate() {{
         assert!(a == b || (a != a && b != b), "{{name}}[{{i}}] is {{a:?}}, not {{b:?}}");
     }}
@@ -61,9 +63,10 @@ class Report:
         command = f"cubecl fuzz --upstream {self._release} --programs 1 --seed {self.seed}"
         heading = [f"Found by `{command}`:", mismatch.symptom, ""]
         heading += mismatch.details.splitlines()[:_SHOWN_LINES]
-        texts = {"kernel.py": _comment("#", heading) + _python(mismatch.case)}
+        results = {name: mismatch.case.launch.expected[name] for name in mismatch.written}
+        texts = {"kernel.py": _comment("#", heading) + _python(mismatch.case, results)}
         if mismatch.rust:
-            test = _rust_test(mismatch.case)
+            test = _rust_test(mismatch.case, results)
             texts["kernel.rs"] = _comment("//", heading) + mismatch.rust.rstrip() + "\n" + test
         if mismatch.cuda:
             texts["kernel.cu"] = mismatch.cuda
@@ -102,13 +105,7 @@ def _list(items: Iterable[str], indent: str) -> str:
     return f"[\n{rows}\n{indent}]"
 
 
-def _results(case: Case) -> dict[str, NDArray[Any]]:
-    """What the arrays that the kernel may write must hold. The generator names them so."""
-    expected = case.launch.expected
-    return {name: expected[name] for name in expected if name.startswith(("out", "hashes"))}
-
-
-def _python(case: Case) -> str:
+def _python(case: Case, results: Results) -> str:
     def array(items: NDArray[Any]) -> str:
         words = (str(item).replace("nan", "np.nan").replace("inf", "np.inf") for item in items)
         return f'np.array({_list(words, "")}, "{items.dtype}")'
@@ -124,7 +121,7 @@ def _python(case: Case) -> str:
         strided = f"np.ndarray({view.shape}, {name}.dtype, {name}, 0, {view.strides})"
         values.append(f"{name}={name if value.strides == [1] else strided}")
     lines.append(f"kernel.launch({program.cube_count}, {program.cube_dim}, {', '.join(values)})")
-    for name, items in _results(case).items():
+    for name, items in results.items():
         lines.append(f"np.testing.assert_array_equal({name}, {array(items)})")
     return f"import numpy as np\n{program.source}\n\n" + "\n".join(lines) + "\n"
 
@@ -139,7 +136,7 @@ def _rust_items(items: NDArray[Any]) -> tuple[str, str]:
     return ty, _list((special.get(word, word) for word in map(str, items)), "    ")
 
 
-def _rust_test(case: Case) -> str:
+def _rust_test(case: Case, results: Results) -> str:
     program, launch = case
     lines = []
     values = [
@@ -161,7 +158,7 @@ def _rust_test(case: Case) -> str:
             length = len(value.items)
             values.append(f"unsafe {{ BufferArg::from_raw_parts({name}.clone(), {length}) }}")
     lines += ["kernel::launch(", *(f"    {value}," for value in values), ");"]
-    for name, expected in _results(case).items():
+    for name, expected in results.items():
         ty, items = _rust_items(expected)
         lines.append(f"let found = client.read_one_unchecked({name});")
         lines.append(f'assert_same("{name}", {ty}::from_bytes(&found), &{items});')

@@ -100,22 +100,20 @@ def fresh(arguments: Arguments) -> tuple[dict[str, Any], Results]:
     return values, results
 
 
-def difference(found: NDArray[Any], expected: NDArray[Any]) -> str | None:
+def difference(name: str, found: NDArray[Any], expected: NDArray[Any]) -> str | None:
     """How two flat arrays differ, if they do. Any NaN equals any other, and -0.0 equals 0.0."""
     if found.dtype == bool:
         found, expected = found.view(np.uint8), expected.view(np.uint8)
     wrong = np.flatnonzero((found != expected) & ((found == found) | (expected == expected)))
     if not wrong.size:
         return None
-    first = wrong[:6]
-    return (
-        f"differs in {wrong.size} of {found.size} items: {first.tolist()} hold "
-        f"{found[first].tolist()}, not {expected[first].tolist()}"
-    )
+    first = wrong[0]
+    others = f"; {wrong.size} of its {found.size} items differ" * (wrong.size > 1)
+    return f"{name}[{first}] is {found[first]!s}, not {expected[first]!s}{others}"
 
 
 def first_difference(found: Results, expected: Results) -> str | None:
     for name, items in expected.items():
-        if wrong := difference(found[name], items):
-            return f"{name} {wrong}"
+        if wrong := difference(name, found[name], items):
+            return wrong
     return None
