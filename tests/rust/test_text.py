@@ -154,6 +154,16 @@ def test_lanes_that_are_apart_have_their_numbers():
 
 
 @cube
+def lane_before(x: Array[u32]):
+    x[0] = u32(cc.UNIT_POS_PLANE) - 1
+
+
+def test_an_overflow_that_only_rustc_sees_is_allowed():
+    assert "#[allow(arithmetic_overflow)]" in str(lane_before.emit("rust", (16, 3)))
+    assert "#[allow" not in str(lane_before.emit("rust", 48))
+
+
+@cube
 def divide(x: Array[i32], a: i32, b: i32, is_guarded: cc.Comptime[bool]):
     if not is_guarded or (a >= 0 and 1 < b < 32):
         x[0] = a // b + a % b + (a << b)

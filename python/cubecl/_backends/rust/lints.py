@@ -6,12 +6,14 @@ There every built-in is a constant 2, so `UNIT_POS - 3` looks like an overflow.
 import operator
 from collections.abc import Callable
 
-from cubecl._backends.rust.ops import POSITION
+from cubecl._backends.rust.ops import POSITION, Named
 from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.nodes import Node, Op, Program, walk
 from cubecl._compiler.ir.numbers import Number
 
 _PLACEHOLDER = 2
+# In a cube of several axes, these are printed as `UNIT_POS / PLANE_DIM` and `UNIT_POS % PLANE_DIM`.
+_DERIVED = {"PLANE_POS": 1, "UNIT_POS_PLANE": 0}
 _EXACT: dict[Op, Callable[..., Number]] = {
     ops.ADD: operator.add,
     ops.SUB: operator.sub,
@@ -24,10 +26,11 @@ def false_alarms(program: Program) -> list[str]:
     """The lints that the kernel must allow."""
     known: dict[Node, Number] = {}
     lints = set()
+    derived = _DERIVED if program.target.cube_dim[1:] != (1, 1) else {}
     for node in walk(program.body):
         values = [arg.value if arg.op is ops.CONST else known.get(arg) for arg in node.args]
         if node.op is POSITION:
-            known[node] = _PLACEHOLDER
+            known[node] = derived.get(node.attribute(Named).name, _PLACEHOLDER)
         if node.result not in numbers.INTEGERS or node.op.fold is None:
             continue
         if node.op in (ops.FLOOR_DIV, ops.FLOOR_MOD) and known.get(node.args[1]) == 0:
