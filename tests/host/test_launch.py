@@ -136,8 +136,10 @@ def test_what_another_thread_writes_during_a_launch_stays(monkeypatch):
 
 
 ENDLESS = """
+import signal
 import numpy as np
 from tests.support.host import raw
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
 kernel = raw('printf("%9000d", 1); while (!*(volatile int*)x) {}')
 kernel.launch(1, 1, np.zeros(1, np.int32))
 """
@@ -147,10 +149,11 @@ kernel.launch(1, 1, np.zeros(1, np.int32))
 def test_an_endless_kernel_ends_with_its_caller(ending, tmp_path):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     variables = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(
-        [sys.executable, "-c", ENDLESS], cwd=ROOT, env=variables, **pipes
-    ) as caller:
+    caller = subprocess.Popen([sys.executable, "-c", ENDLESS], cwd=ROOT, env=variables, **pipes)
+    try:
         assert caller.stdout.read(1) == b" "
         caller.send_signal(ending)
         _, errors = caller.communicate(timeout=60)  # The runner holds the pipe open too.
+    finally:
+        caller.kill()
     assert (b"KeyboardInterrupt" in errors) == (ending == signal.SIGINT)
