@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from cubecl._backends import Dialect, backend_of
+from cubecl._backends import ALL_DIALECTS, DIALECTS, Dialect, backend_of
 from cubecl.cpp._declarations import (
     Barrier,
     ConstArray,
@@ -14,7 +14,7 @@ from cubecl.cpp._declarations import (
     SharedMemory,
     alignment,
 )
-from cubecl.types._base import Frozen
+from cubecl.types._base import Frozen, check_choice
 
 _T = TypeVar("_T")
 
@@ -65,6 +65,8 @@ class Body(Frozen):
 
         A type that the dialect lacks raises a `CompileError`.
         """
+        if dialect not in ALL_DIALECTS:  # Offer only those of C++.
+            check_choice("dialect", dialect, DIALECTS)
         return backend_of(dialect).declarations().text(self)
 
     def _placement(self) -> Iterator[tuple[SharedMemory, int, int]]:
