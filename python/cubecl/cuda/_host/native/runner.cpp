@@ -69,9 +69,10 @@ static void report_signals() {
   for (int signal : signals) sigaction(signal, &action, nullptr);
 }
 
+static const pid_t parent = getppid();
+
 // A kernel that never ends must not outlive a caller that was killed.
 static void end_with_parent() {
-  static const pid_t parent = getppid();
   struct sigaction action = {};
   action.sa_handler = [](int) { if (getppid() != parent) _Exit(1); };
   action.sa_flags = SA_RESTART | SA_ONSTACK;
