@@ -111,10 +111,12 @@ def test_the_wheel_is_abi3_and_holds_the_package_and_the_licences_and_nothing_el
         names = set(archive.namelist())
     metadata = {name for name in names if name.startswith(f"cubecl-{__version__}.dist-info/")}
     assert {"LICENSE-APACHE", "LICENSE-MIT"} <= {name.rpartition("/")[2] for name in metadata}
+    patterns = ("**/*.py", "_backends/*/include/*", "cuda/_host/native/**/*", "testing/**/*.rs")
     sources = {
         f"cubecl/{path.relative_to(PACKAGE)}"
-        for pattern in ("**/*.py", "_backends/*/include/*.hpp")
+        for pattern in patterns
         for path in PACKAGE.glob(pattern)
+        if path.is_file()
     }
     others = {"cubecl/py.typed", "cubecl/_core.pyi", "cubecl/_core.abi3.so"}
     assert names - metadata == sources | others
