@@ -10,6 +10,10 @@ PEERS := $(VENV)-peers
 GPU := $(VENV)-gpu
 PYTEST := -m pytest -q --numprocesses=logical --dist=worksteal
 CRATES := . capture tests/oracle benches/upstream
+# These two are linted as they are built, since `cargo clippy` would go over all of upstream again.
+LINTED := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings cargo
+BUILD_ORACLE := $(LINTED) build --locked --manifest-path tests/oracle/Cargo.toml
+TEST_CAPTURE := $(LINTED) test --locked --quiet --manifest-path capture/Cargo.toml
 
 # The crates have many dependencies in common.
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
@@ -38,18 +42,19 @@ lint-python: $(VENV)/cubecl.done $(VENV)/group-lint.done
 	$(BIN)/lint-imports --no-logo
 
 lint-rust:
-	set -e; for crate in $(CRATES); do \
-		cargo fmt --manifest-path $$crate/Cargo.toml --check; \
-		cargo clippy --manifest-path $$crate/Cargo.toml --locked --all-targets -- -D warnings; \
-	done
+	set -e; for crate in $(CRATES); do cargo fmt --manifest-path $$crate/Cargo.toml --check; done
+	$(BUILD_ORACLE)
+	$(TEST_CAPTURE) --no-run
+	cargo clippy --locked --all-targets --manifest-path benches/upstream/Cargo.toml -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
 	PYO3_PYTHON=$(PYTHON) cargo clippy --locked --all-targets --features python,loom -- -D warnings
 
 oracle: $(VENV)/cubecl.done $(VENV)/group-test.done
-	cargo build --locked --manifest-path tests/oracle/Cargo.toml
+	$(BUILD_ORACLE)
 	$(BIN)/python $(PYTEST) tests/oracle $(ARGS)
 
 test-capture:
-	cargo test --locked --quiet --manifest-path capture/Cargo.toml -- $(ARGS)
+	$(TEST_CAPTURE) -- $(ARGS)
 
 test-upstream: $(VENV)/cubecl.done $(VENV)/group-test.done
 	$(BIN)/python -m pytest -q tests/upstream $(ARGS)
