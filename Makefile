@@ -11,9 +11,9 @@ GPU := $(VENV)-gpu
 PYTEST := -m pytest -q --numprocesses=logical --dist=worksteal
 CRATES := . capture tests/oracle benches/upstream
 # These two are linted as they are built, since `cargo clippy` would go over all of upstream again.
-LINTED := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings cargo
-BUILD_ORACLE := $(LINTED) build --locked --manifest-path tests/oracle/Cargo.toml
-TEST_CAPTURE := $(LINTED) test --locked --quiet --manifest-path capture/Cargo.toml
+LINTED := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings
+BUILD_ORACLE := $(LINTED) cargo build --locked --manifest-path tests/oracle/Cargo.toml
+TEST_CAPTURE := $(LINTED) cargo test --locked --quiet --manifest-path capture/Cargo.toml
 
 # The crates have many dependencies in common.
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
@@ -51,7 +51,7 @@ lint-rust:
 
 oracle: $(VENV)/cubecl.done $(VENV)/group-test.done
 	$(BUILD_ORACLE)
-	$(BIN)/python $(PYTEST) tests/oracle $(ARGS)
+	$(LINTED) $(BIN)/python $(PYTEST) tests/oracle $(ARGS)
 
 test-capture:
 	$(TEST_CAPTURE) -- $(ARGS)
