@@ -180,7 +180,7 @@ def test_a_signature_has_every_kind_of_parameter():
         ("arg1: f32, u8", "arg1 is taken"),
         ("x: Tensor[float]", "the scalar types are e2m1"),
         ("n: Comptime[int]", "leave them out"),
-        ("x: Array[Vector[f32, 3]]", "power of two"),
+        ("x: Array[Vector[f32, 0]]", "at least 1"),
         ("x: " + "Array[" * 10_000, "found 'Array' at character 10"),
     ],
     ids=lambda text: text[:20],

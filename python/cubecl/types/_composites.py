@@ -59,27 +59,35 @@ class _Storage(_Container):
 class VectorType(_Wrapper):
     """`vectorization` lanes of `inner`, aligned to the whole."""
 
+    # In a kernel's annotations this too may be a type variable, until `specialize` fixes it.
     vectorization: int
 
-    def __init__(self, inner: Type | TypeVar, vectorization: int) -> None:
-        self._freeze(
-            inner=_check_inner(inner), vectorization=check_count("vectorization", vectorization, 1)
-        )
+    def __init__(self, inner: Type | TypeVar, vectorization: int | TypeVar) -> None:
+        _check_inner(inner)
+        if not isinstance(vectorization, TypeVar):
+            vectorization = check_count("vectorization", vectorization, 1)
+        self._freeze(inner=inner, vectorization=vectorization)
+
+    @property
+    def _lanes(self) -> int:
+        if isinstance(self.vectorization, TypeVar):
+            raise self._lacks("width", " until specialize() fixes its type variable")
+        return self.vectorization
 
     def __call__(self, *values: Any) -> NoReturn:
         self._refuse_call()
 
     @property
     def size(self) -> int:
-        return self.vectorization * self._ask(self.inner, "size")
+        return self._lanes * self._ask(self.inner, "size")
 
     @property
     def align(self) -> int:
-        return self.vectorization * self._ask(self.inner, "align")
+        return self._lanes * self._ask(self.inner, "align")
 
     @property
     def vector_size(self) -> int:
-        return self.vectorization
+        return self._lanes
 
     @property
     def packing_factor(self) -> int:
@@ -95,9 +103,11 @@ class VectorType(_Wrapper):
 
     @property
     def subelements(self) -> tuple[Type, ...]:
-        return (self.inner,) * self.vectorization
+        return (self.inner,) * self._lanes
 
     def to_text(self) -> str:
+        if isinstance(self.vectorization, TypeVar):
+            raise ValueError(f"{self!r} holds a type variable, which has no IR text")
         return f"vector.vector <{self.vectorization} x {self._inner_text}>"
 
 

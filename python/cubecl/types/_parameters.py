@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from cubecl.types._base import Frozen, check_count
 from cubecl.types._composites import AtomicType, VectorType
-from cubecl.types._scalars import ScalarType
+from cubecl.types._dtypes import as_type
+from cubecl.types._scalars import ComplexType, ScalarType
+from cubecl.types._structs import is_struct
 
 BufferKind = Literal["array", "tensor", "tensor_map"]
-Item = ScalarType | VectorType | AtomicType | TypeVar
+Item = ScalarType | VectorType | AtomicType | ComplexType | TypeVar | type
 
 
-def split_item(item: object) -> tuple[ScalarType | TypeVar, int, bool]:
-    """The scalar of a buffer's item, its lanes, and whether it is atomic."""
+def is_record(item: object) -> bool:
+    """Whether an item has named parts: it is a struct or a complex number."""
+    return isinstance(item, ComplexType) or is_struct(item)
+
+
+def split_item(item: object) -> tuple[Any, Any, bool]:
+    """The scalar of a buffer's item, its lanes, and whether it is atomic.
+
+    A record is its own scalar, of one lane. The scalar and the lanes may be type variables.
+    """
+    if is_record(item):
+        return item, 1, False
     is_atomic = isinstance(item, AtomicType)
     inner = item.inner if isinstance(item, AtomicType) else item
     scalar, width = inner, 1
@@ -21,21 +34,59 @@ def split_item(item: object) -> tuple[ScalarType | TypeVar, int, bool]:
         scalar, width = inner.inner, inner.vectorization
     if not isinstance(scalar, ScalarType | TypeVar):
         raise TypeError(
-            "an item is a scalar type such as f32, a Vector or Atomic of one, or a TypeVar, "
-            f"not {item!r}"
+            "an item is a scalar type such as f32, a Vector or Atomic of one, a complex type, a "
+            f"NamedTuple or a dataclass, or a TypeVar, not {item!r}"
         )
-    if width & (width - 1):
-        raise ValueError(f"the width of a Vector must be a power of two, not {width}")
     return scalar, width, is_atomic
+
+
+def vector_of(arguments: object) -> VectorType:
+    """`Vector[arguments]`. The width is an int, a `Literal` of one, or a type variable."""
+    if not isinstance(arguments, tuple) or len(arguments) != 2:
+        raise TypeError("Vector takes a scalar type and a width, as in Vector[f32, 4]")
+    scalar, width = arguments
+    vector = VectorType(as_type(scalar), without_literal(width))
+    split_item(vector)
+    return vector
+
+
+def without_literal(width: Any) -> Any:
+    """3 for `Literal[3]`. Anything else comes back as it is."""
+    is_literal = get_origin(width) is Literal and len(get_args(width)) == 1
+    return get_args(width)[0] if is_literal else width
+
+
+def atomic_of(item: object) -> AtomicType:
+    """`Atomic[item]`."""
+    atomic = AtomicType(as_type(item))
+    split_item(atomic)
+    return atomic
+
+
+def substitute(ty: Any, bindings: Mapping[str, Any]) -> Any:
+    """An item or a buffer's annotation, with the type variables that `bindings` names replaced."""
+    match ty:
+        case TypeVar():
+            return bindings.get(ty.__name__, ty)
+        case VectorType():
+            scalar, width = substitute(ty.inner, bindings), substitute(ty.vectorization, bindings)
+            return vector_of((scalar, width))
+        case AtomicType():
+            return atomic_of(substitute(ty.inner, bindings))
+        case BufferParameter():
+            return BufferParameter(ty.kind, substitute(ty.item, bindings))
+    return ty
 
 
 def item_text(item: object) -> str:
     """An item as it is written in an annotation."""
     if isinstance(item, VectorType):
-        return f"Vector[{item_text(item.inner)}, {item.vectorization}]"
+        return f"Vector[{item_text(item.inner)}, {item_text(item.vectorization)}]"
     if isinstance(item, AtomicType):
         return f"Atomic[{item_text(item.inner)}]"
-    return item.__name__ if isinstance(item, TypeVar) else repr(item)
+    if isinstance(item, ComplexType):
+        return f"complex{item.size_bits}"
+    return item.__name__ if isinstance(item, TypeVar | type) else repr(item)
 
 
 class BufferParameter(Frozen):
@@ -45,6 +96,7 @@ class BufferParameter(Frozen):
     item: Item
 
     def __init__(self, kind: BufferKind, item: Item) -> None:
+        item = as_type(item)
         split_item(item)
         self._freeze(kind=kind, item=item)
 
@@ -112,16 +164,12 @@ class Comptime(_Annotation):
 
 
 class Vector(_Annotation):
-    """`Vector[f32, 4]` is a `VectorType` of a scalar, with a power of two for its width."""
+    """`Vector[f32, 4]` is a `VectorType` of a scalar."""
 
     _example = "f32, 4"
 
     def __class_getitem__(cls, arguments: tuple[ScalarType | TypeVar, int]) -> VectorType:
-        if not isinstance(arguments, tuple) or len(arguments) != 2:
-            raise TypeError("Vector takes a scalar type and a width, as in Vector[f32, 4]")
-        vector = VectorType(*arguments)
-        split_item(vector)
-        return vector
+        return vector_of(arguments)
 
 
 class Atomic(_Annotation):
@@ -130,6 +178,4 @@ class Atomic(_Annotation):
     _example = "u32"
 
     def __class_getitem__(cls, item: Item) -> AtomicType:
-        atomic = AtomicType(item)
-        split_item(atomic)
-        return atomic
+        return atomic_of(item)

@@ -151,7 +151,7 @@ class _NamedInteger(ScalarType, IntegerType):
 
 
 class ComplexType(_Number):
-    """A complex number of two `f32` or two `f64`. Kernels and packers do not take it."""
+    """The class of `complex64` and `complex128`, whose parts are two `f32` or two `f64`."""
 
     inner: ScalarType
 
@@ -159,6 +159,9 @@ class ComplexType(_Number):
         if inner is not f32 and inner is not f64:
             raise TypeError(f"the parts of a complex number are f32 or f64, not {inner!r}")
         self._freeze(inner=inner)
+
+    def __call__(self, *values: Any) -> NoReturn:
+        self._refuse_call()
 
     @property
     def size(self) -> int:
@@ -217,3 +220,5 @@ u32 = _define("u32", 32, "unsigned")
 u64 = _define("u64", 64, "unsigned")
 usize = _define("usize", None, "unsigned")
 bool_ = _define("bool", 8, "bool")
+complex64 = ComplexType(f32)
+complex128 = ComplexType(f64)
