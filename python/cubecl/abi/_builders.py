@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 from cubecl import _core
 from cubecl.abi._names import address_name, format_name, scalar_name
-from cubecl.types import AddressType, ScalarType
+from cubecl.types import AddressType
+from cubecl.types._scalars import ScalarLike
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -21,7 +22,7 @@ class ScalarBuilder:
     def __init__(self) -> None:
         self._scalars = _core.Scalars()
 
-    def push(self, value: SupportsFloat | tuple[float, float], ty: ScalarType) -> None:
+    def push(self, value: SupportsFloat | tuple[float, float], ty: ScalarLike) -> None:
         """Add a number, rounded to the nearest value of `ty`. One that does not fit is refused.
 
         An `e2m1x2` takes a pair with the low lane first, or one number for both lanes.
@@ -29,7 +30,7 @@ class ScalarBuilder:
         name = scalar_name(ty)
         self._scalars.push(_core.encode_scalar(name, value), name)
 
-    def push_raw(self, data: ReadableBuffer, ty: ScalarType) -> None:
+    def push_raw(self, data: ReadableBuffer, ty: ScalarLike) -> None:
         """Add one value, given as exactly its bytes in host order."""
         self._scalars.push_raw(bytes(memoryview(data)), scalar_name(ty))
 

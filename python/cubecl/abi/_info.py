@@ -9,6 +9,7 @@ from cubecl import _core
 from cubecl.abi._names import address_name, format_name, is_unified, scalar_name
 from cubecl.types import AddressType, ScalarType
 from cubecl.types._base import Frozen, check_count
+from cubecl.types._scalars import ScalarLike
 
 
 class Metadata(Frozen):
@@ -77,7 +78,7 @@ class SizedInfoField(Frozen):
     offset: int
     padded_size: int
 
-    def __init__(self, ty: ScalarType, size: int, offset: int, padded_size: int) -> None:
+    def __init__(self, ty: ScalarLike, size: int, offset: int, padded_size: int) -> None:
         self._freeze(ty=ty, size=size, offset=offset, padded_size=padded_size)
 
 
@@ -98,7 +99,7 @@ class Info(Frozen):
 
     def __init__(
         self,
-        scalars: Iterable[tuple[ScalarType, int]],
+        scalars: Iterable[tuple[ScalarLike, int]],
         metadata: Metadata,
         address_type: AddressType = AddressType.U32,
     ) -> None:

@@ -11,7 +11,8 @@ from cubecl.types._parameters import Alias, BufferParameter, split_item
 
 MAX_PARAMETERS = 256
 
-Entry: TypeAlias = ScalarType | BufferParameter | Alias
+# To type checkers `cubecl.f32` and `Array[f32]` are classes.
+Entry: TypeAlias = ScalarType | BufferParameter | Alias | type[object]
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ import numpy as np
 
 from cubecl._core import encode_scalar
 from cubecl.types import ScalarType, Type, bool_, isize, usize
-from cubecl.types._base import Frozen, check_choice, check_count
+from cubecl.types._base import Frozen, TypeLike, check_choice, check_count
 from cubecl.types._composites import AtomicType, VectorType
 
 BarrierLevel = Literal["Unit", "CubeCoop", "CubeManual"]
@@ -31,7 +31,7 @@ class Declaration(Frozen):
         self._freeze(index=index, **arguments, name=name)
 
 
-def _scalar_of(item: Type) -> ScalarType:
+def _scalar_of(item: TypeLike) -> ScalarType:
     inner = item.inner if isinstance(item, AtomicType) else item
     scalar = inner.inner if isinstance(inner, VectorType) else inner
     if not isinstance(scalar, ScalarType):
@@ -50,7 +50,12 @@ class SharedMemory(Declaration):
     _default_name = "shared_memory_{}"
 
     def __init__(
-        self, index: int, item: Type, length: int, align: int | None = None, name: str | None = None
+        self,
+        index: int,
+        item: TypeLike,
+        length: int,
+        align: int | None = None,
+        name: str | None = None,
     ) -> None:
         _scalar_of(item)
         if align is not None:
@@ -70,7 +75,7 @@ class LocalArray(Declaration):
     length: int
     _default_name = "l_arr_{}"
 
-    def __init__(self, index: int, item: Type, length: int, name: str | None = None) -> None:
+    def __init__(self, index: int, item: TypeLike, length: int, name: str | None = None) -> None:
         _scalar_of(item)
         self._declare(index, name, item=item, length=check_count("length", length))
 
@@ -83,15 +88,16 @@ class ConstArray(Declaration):
     _default_name = "arrays_{}"
 
     def __init__(
-        self, index: int, item: Type, values: Iterable[float], name: str | None = None
+        self, index: int, item: TypeLike, values: Iterable[float], name: str | None = None
     ) -> None:
         scalar = _scalar_of(item)
         if isinstance(item, AtomicType):
             raise TypeError(f"a constant array cannot hold {item!r}")
         checked = tuple(_number(value, scalar, position) for position, value in enumerate(values))
-        if not checked or len(checked) % item.vector_size:
+        lanes = item.vector_size if isinstance(item, VectorType) else 1
+        if not checked or len(checked) % lanes:
             raise ValueError(
-                f"a constant array of {item!r} needs a positive multiple of {item.vector_size} "
+                f"a constant array of {item!r} needs a positive multiple of {lanes} "
                 f"values, not {len(checked)}"
             )
         self._declare(index, name, item=item, values=checked)

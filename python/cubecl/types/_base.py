@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 if TYPE_CHECKING:
     from cubecl.types._address import AddressType
@@ -143,6 +143,11 @@ class Type(Frozen):
 
     def _refuse_call(self) -> NoReturn:
         raise TypeError(f"{self!r}(...) is a cast, and casts belong inside a @cube function")
+
+
+# What a public function takes for a type. To type checkers `cubecl.f32` is the class `float`, and
+# `Vector[f32, Literal[4]]` is a class too: see `_language/scalars.py`.
+TypeLike: TypeAlias = Type | type[object]
 
 
 def check_count(name: str, value: object, minimum: int = 0, bits: int = 64) -> int:

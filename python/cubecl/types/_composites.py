@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Literal, NoReturn, TypeVar, get_args
 
-from cubecl.types._base import Frozen, Type, check_choice, check_count
+from cubecl.types._base import Frozen, Type, TypeLike, check_choice, check_count
 from cubecl.types._scalars import bool_, usize
 
 MatrixIdent = Literal["A", "B", "Accumulator"]
@@ -22,7 +22,7 @@ class _Wrapper(Type):
     # In a kernel's annotations this may also be a type variable, which answers no query.
     inner: Type
 
-    def __init__(self, inner: Type | TypeVar) -> None:
+    def __init__(self, inner: TypeLike | TypeVar) -> None:
         self._freeze(inner=_check_inner(inner))
 
     @property
@@ -62,7 +62,7 @@ class VectorType(_Wrapper):
     # In a kernel's annotations this too may be a type variable, until `specialize` fixes it.
     vectorization: int
 
-    def __init__(self, inner: Type | TypeVar, vectorization: int | TypeVar) -> None:
+    def __init__(self, inner: TypeLike | TypeVar, vectorization: int | TypeVar) -> None:
         _check_inner(inner)
         if not isinstance(vectorization, TypeVar):
             vectorization = check_count("vectorization", vectorization, 1)
@@ -160,7 +160,7 @@ class PointerType(_Storage):
 
     address_space: AddressSpace
 
-    def __init__(self, inner: Type, address_space: AddressSpace) -> None:
+    def __init__(self, inner: TypeLike, address_space: AddressSpace) -> None:
         if not isinstance(address_space, AddressSpace):
             raise TypeError(f"address_space must be an AddressSpace, not {address_space!r}")
         self._freeze(inner=_check_inner(inner), address_space=address_space)
@@ -180,7 +180,7 @@ class ArrayType(_Storage):
 
     length: int
 
-    def __init__(self, inner: Type, length: int) -> None:
+    def __init__(self, inner: TypeLike, length: int) -> None:
         self._freeze(inner=_check_inner(inner), length=check_count("length", length))
 
     @property
@@ -244,7 +244,7 @@ class MatrixType(_Container):
         self,
         ident: MatrixIdent,
         shape: tuple[int, int, int],
-        inner: Type,
+        inner: TypeLike,
         layout: MatrixLayout = "Undefined",
         scope: MatrixScope = "Plane",
     ) -> None:

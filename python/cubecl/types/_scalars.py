@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 from cubecl.types._base import Type, check_choice, check_count
 
@@ -121,6 +121,10 @@ class ScalarType(_Number):
         return "cube.index " if self is usize else f"cube.{self.name} "
 
 
+# To type checkers `cubecl.f32`, `cubecl.i32` and `cubecl.bool_` are `float`, `int` and `bool`.
+ScalarLike: TypeAlias = ScalarType | type[float]
+
+
 class IntegerType(_Number):
     """An integer of any width. The eight that have a name, such as `i32`, are those scalars."""
 
@@ -155,7 +159,7 @@ class ComplexType(_Number):
 
     inner: ScalarType
 
-    def __init__(self, inner: ScalarType) -> None:
+    def __init__(self, inner: ScalarLike) -> None:
         if inner is not f32 and inner is not f64:
             raise TypeError(f"the parts of a complex number are f32 or f64, not {inner!r}")
         self._freeze(inner=inner)
