@@ -6,7 +6,7 @@ import linecache
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ class Definition(NamedTuple):
     lines: list[str]
     # The enclosing function's locals that its annotations name, when those are strings.
     annotation_scope: dict[str, Any]
+    # Annotations that take the place of its own, such as that of a method's `self`.
+    overrides: Mapping[str, Any] = {}
 
     @classmethod
     def capture(cls, function: FunctionType, enclosing: Mapping[str, Any]) -> Definition:
@@ -95,3 +97,9 @@ class CubeFunction:
 
     _definition: Definition
     _bindings: dict[str, Any]
+
+
+class CubeMethod(CubeFunction):
+    """One that takes `self` or `cls`. Reading it from an object gives a `CubeFunction` for that."""
+
+    __get__: Callable[..., Any]

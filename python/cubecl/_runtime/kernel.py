@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, overload
 
 from cubecl import _core
 from cubecl._compiler.function import CubeFunction, Definition
@@ -45,10 +45,13 @@ class Kernel(_core.Launcher, CubeFunction):
         self._address_type = address_type
         self._bindings = bindings
         self._parsed: Variants | None = None
-        self._specializations: dict[Hashable, Kernel] = {}
+        self._specializations: dict[Hashable, Self] = {}
 
     def specialize(self, /, **bindings: Any) -> Kernel:
         """This kernel, with type variables and `Comptime` parameters fixed by name."""
+        return self._specialized(bindings, self._definition)
+
+    def _specialized(self, bindings: dict[str, Any], checked_against: Definition) -> Self:
         try:
             # By their text, 1, 1.0 and True differ, and so do 0.0 and -0.0.
             key = frozenset((name, value, repr(value)) for name, value in bindings.items())
@@ -57,9 +60,9 @@ class Kernel(_core.Launcher, CubeFunction):
                 f"{self.__name__}.specialize() takes hashable values: {error}"
             ) from None
         if key not in self._specializations:
-            _core.call_on_deep_stack(_check_bindings, self._definition, bindings)
+            _core.call_on_deep_stack(_check_bindings, checked_against, bindings)
             fixed = self._bindings | bindings
-            self._specializations[key] = Kernel(self._definition, self._address_type, fixed)
+            self._specializations[key] = type(self)(self._definition, self._address_type, fixed)
         return self._specializations[key]
 
     @reports_errors
@@ -185,7 +188,7 @@ class Kernel(_core.Launcher, CubeFunction):
         # for pickle, which must then find it behind the kernel that has taken its name.
         if getattr(named, "__wrapped__", None) is function:
             function.__qualname__ = f"{qualname}.__wrapped__"
-        return Kernel, (self._definition.portable(), self._address_type, self._bindings)
+        return type(self), (self._definition.portable(), self._address_type, self._bindings)
 
 
 def _check_bindings(definition: Definition, bindings: dict[str, Any]) -> None:
@@ -215,7 +218,11 @@ def cube(
     _check_address_type(address_type)
     enclosing = sys._getframe(1).f_locals
 
-    def mark(function: Callable[..., Any]) -> Kernel:
+    def mark(function: Any) -> Any:
+        if isinstance(function, staticmethod):
+            return staticmethod(mark(function.__func__))
+        if isinstance(function, classmethod):
+            return _require_cls(mark(function.__func__))
         if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
             raise TypeError(f"@cube marks a function written with def, not {function!r}")
         if hasattr(function, "__wrapped__"):
@@ -223,9 +230,21 @@ def cube(
                 f"{function.__name__}() is wrapped by another decorator, and @cube compiles the "
                 "function's own source: put @cube directly above the def"
             )
-        return Kernel(Definition.capture(function, enclosing), address_type, {})
+        definition = Definition.capture(function, enclosing)
+        if function.__code__.co_varnames[:1] in (("self",), ("cls",)):
+            from cubecl._runtime import methods
 
-    return mark if function is None else mark(function)
+            if methods.is_method(function):
+                return methods.declare(definition, address_type, enclosing)
+        return Kernel(definition, address_type, {})
+
+    return mark if function is None else mark(function)  # type: ignore[no-any-return]
+
+
+def _require_cls(kernel: Kernel) -> Kernel:
+    if getattr(kernel, "_receiver", None) != "cls":
+        raise TypeError(f"{kernel.__name__}() is a class method: name its first parameter `cls`")
+    return kernel
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def annotations(definition: Definition) -> dict[str, Any]:
     function = definition.function
     scope = {p.__name__: p for p in getattr(function, "__type_params__", ())}
     scope |= definition.annotation_scope
-    found = dict(function.__annotations__)
+    found = {**function.__annotations__, **definition.overrides}
     for name, annotation in found.items():
         try:
             # Twice: under `from __future__ import annotations` a quoted one is quoted again.

@@ -14,7 +14,7 @@ from enum import EnumType
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from cubecl._compiler.function import CubeFunction, cell_value
+from cubecl._compiler.function import CubeFunction, CubeMethod, cell_value
 from cubecl._runtime.dependencies.constants import constant_text, is_stable_module
 from cubecl._runtime.dependencies.reads import Read
 
@@ -172,6 +172,8 @@ def bound(declared: Any, instance: object, cls: type) -> Any:
         return MethodType(declared.__func__, cls)
     if kind is FunctionType:
         return declared if instance is None else MethodType(declared, instance)
+    if issubclass(kind, CubeMethod):
+        return declared.__get__(instance, cls)
     if kind is property and instance is not None and declared.fget:
         return Computed([])
     if in_classes(kind, "__get__"):
