@@ -99,7 +99,7 @@ def test_static_and_class_methods():
         class Wrong:
             @cube
             @classmethod
-            def kernel(klass):  # noqa: N804
+            def kernel(klass):
                 pass
 
 

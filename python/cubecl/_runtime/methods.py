@@ -5,9 +5,9 @@
 | a struct | a `StructMethod`, which passes `obj` as the first argument of its class's kernel |
 | any other object | a kernel of its own, in which `self` is a fixed `Comptime` parameter |
 
-The second kind has `obj` in its variants' guards, so it must die with `obj`. A table with weak keys
-cannot do that, as its values would keep the keys alive. So it is stored in `obj.__dict__`, where the
-collector sees the cycle.
+The second kind has `obj` in its variants' guards, and must die with `obj`. In a table with weak
+keys it would keep its own key alive. So it is stored in `obj.__dict__`, where the collector sees
+the cycle.
 """
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
 """The values that can be part of a cache key: they never change, and run none of a user's code."""
 
+import sys
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cubecl._compiler.language import Position
 from cubecl.types import Type
@@ -11,11 +12,15 @@ from cubecl.types import Type
 PURE_BUILTINS = {
     *("abs", "all", "any", "bool", "divmod", "enumerate", "float", "int", "len", "list", "max"),
     *("min", "pow", "print", "range", "reversed", "round", "sum", "tuple", "zip"),
+    *("complex", "isinstance", "super", "type", "NotImplemented", "AssertionError"),
 }
 # Nobody rebinds the names in these, so launches need not check.
 STABLE_PACKAGES = ("cubecl", "math", "numpy")
 _LITERALS = (type(None), bool, float, str, range)
-_MODULES = ("cubecl", "cubecl.cmma", "cubecl.math", "math")
+_MODULES = ("cubecl", "cubecl.cmma", "cubecl.math", "cubecl.random", "cmath", "math")
+# Other pure functions, by their module and name.
+_PURE = {("copy", "copy"), ("dataclasses", "replace"), ("functools", "partial")}
+_PURE |= {("builtins", name) for name in PURE_BUILTINS - {"print", "super", "type"}}
 _DECLARING_MODULES = ("cubecl._compiler.", "cubecl.types.")
 
 
@@ -30,13 +35,33 @@ def constant_text(value: Any) -> str | None:
         return f"{kind.__name__} {value!r}"
     if kind is ModuleType and vars(value).get("__name__") in _MODULES:
         return f"module {value.__name__}"
-    if kind is BuiltinFunctionType and value.__module__ == "math":
-        return f"math {value.__name__}"
+    if kind is complex and value == value:
+        return f"complex {value.real!r} {value.imag!r}"
+    if value is Literal:
+        return "Literal"
+    if kind is BuiltinFunctionType and value.__module__ in ("cmath", "math", "_operator"):
+        return f"{value.__module__} {value.__name__}"
+    if kind in (BuiltinFunctionType, FunctionType, type):
+        module, name = value.__module__, value.__qualname__
+        if (module, name) in _PURE and getattr(sys.modules[module], name) is value:
+            return f"{module} {name}"
+    if _is_numpy_name(value):
+        return f"numpy {sys.modules['numpy'].__version__} {value.__name__}"
     declared = value if issubclass(kind, FunctionType | type) else kind
     if str(declared.__module__).startswith(_DECLARING_MODULES):
         name = value.name if isinstance(value, Enum) else getattr(value, "__name__", None)
         return f"{declared.__module__} {declared.__qualname__} {name or value!r}"
     return None
+
+
+def _is_numpy_name(value: Any) -> bool:
+    """Whether this is one of NumPy's own ufuncs or scalar types, such as `np.float32`."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None:
+        return False
+    is_scalar_type = type(value) is type and issubclass(value, numpy.generic)
+    is_named = is_scalar_type or type(value) is numpy.ufunc
+    return is_named and vars(numpy).get(value.__name__) is value
 
 
 def package_of(names: dict[str, Any]) -> str:
