@@ -207,6 +207,7 @@ class CpuKernel(Binary):
         cube_cost: int | None,
         stack_bytes: int,
         on_fault: Callable[[tuple[int, ...]], BaseException],
+        serial: bool = False,
     ) -> Self: ...
 
 @final

@@ -192,6 +192,18 @@ fn a_fault_ends_the_launch() {
     check(2, 3, |pool| fault_in_the_second_cube(pool, WORKERS_ONLY));
 }
 
+#[test]
+fn a_fault_ends_a_launch_on_several_threads() {
+    const FAULT: Fault = [7; 8];
+    check(2, 2, |pool| {
+        let mut kernel = Kernel::new(3);
+        kernel.in_cube = Box::new(|cube| if cube == 0 { Ok(()) } else { Err(FAULT) });
+        let (outcome, runs) = launch(pool, keep(kernel), PLAIN);
+        assert_eq!(outcome.unwrap(), Outcome::Faulted(FAULT));
+        assert!(runs.iter().all(|&count| count <= 1));
+    });
+}
+
 fn launch_from_two_threads(pool: &'static Pool, cubes: usize, options: [Options; 2]) {
     let [first, second] = options.map(|options| {
         let kernel = &*keep(Kernel::new(cubes));

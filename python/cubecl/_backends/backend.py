@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
     from cubecl import _core
@@ -23,7 +23,7 @@ class Recipe(NamedTuple):
     """C++ that is ready to compile.
 
     `name` is the kernel's, and on CUDA its symbol. `memory` is a cube's stack on the CPU, or its
-    shared memory.
+    shared memory. `assertions` has what the CPU needs to word the failure of each.
     """
 
     source: str
@@ -31,6 +31,8 @@ class Recipe(NamedTuple):
     memory: int
     cube_cost: int | None = None
     on_fault: Callable[[tuple[int, ...]], BaseException] | None = None
+    assertions: tuple[Any, ...] = ()
+    needs_one_thread: bool = False
 
 
 class Backend(ABC):

@@ -126,19 +126,21 @@ pub struct CpuKernel;
 #[pymethods]
 impl CpuKernel {
     #[new]
-    #[pyo3(signature = (path, *, cube_cost, stack_bytes, on_fault))]
+    #[pyo3(signature = (path, *, cube_cost, stack_bytes, on_fault, serial = false))]
     fn new(
         path: PathBuf,
         cube_cost: Option<Bound<'_, PyInt>>,
         stack_bytes: usize,
         on_fault: Py<PyAny>,
+        serial: bool,
     ) -> PyResult<PyClassInitializer<Self>> {
         // A bad thread count is reported now, and not by the first launch that is large.
         cpu::Pool::get()?;
         // Nested loops with constant bounds can multiply to any size.
         let cube_cost = cube_cost.map(|cost| cost.extract().unwrap_or(u64::MAX));
         // SAFETY: this private class is given only what our toolchain built.
-        let kernel = unsafe { cpu::Kernel::load(&path, cube_cost, stack_bytes) }?;
+        let mut kernel = unsafe { cpu::Kernel::load(&path, cube_cost, stack_bytes) }?;
+        kernel.is_serial = serial;
         Ok(Binary::base(kernel, Some(on_fault)).add_subclass(Self))
     }
 }

@@ -25,8 +25,13 @@ impl Executable for Kernel {
         let mut arena = Arena::new();
         let extended = launch.serial.then(|| arena.after(launch.buffers));
         let buffers = extended.as_deref().unwrap_or(launch.buffers);
+        let launch = Launch {
+            buffers,
+            serial: launch.serial || self.is_serial,
+            ..*launch
+        };
         // SAFETY: the caller's promise.
-        match unsafe { self.run(Pool::get()?, Launch { buffers, ..*launch }, interrupted) }? {
+        match unsafe { self.run(Pool::get()?, launch, interrupted) }? {
             Outcome::Faulted(fault) => Err(Error::Fault(fault).into()),
             Outcome::Finished | Outcome::Interrupted => Ok(()),
         }

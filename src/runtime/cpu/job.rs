@@ -104,8 +104,8 @@ impl<'a> Job<'a> {
         self.shares.unclaimed() > 0
     }
 
-    /// Lets the cubes under way finish, and no more begin. Only the launching thread stops a job in
-    /// which it has a chunk, since the launches that can fault have one thread.
+    /// Lets the cubes under way finish, and no more begin. After a worker's fault, the launching
+    /// thread may still finish its chunk.
     pub fn stop(&self) {
         self.shares.discard();
         self.stopped.0.store(true, Relaxed);

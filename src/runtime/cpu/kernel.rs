@@ -23,7 +23,7 @@ const LARGE_STACK: usize = 1 << 20;
 /// For what runs on top of a kernel: the C library, and a signal handler with its saved registers.
 const STACK_MARGIN: usize = 32 << 10;
 
-/// What the sanitizer records when it stops a kernel.
+/// What the sanitizer or a failed `assert` records when it stops a kernel.
 pub type Fault = [i64; 8];
 
 /// How a kernel is made to return early. `control.hpp` has the same struct.
@@ -49,6 +49,8 @@ type Entry = unsafe extern "C" fn(
 pub struct Kernel {
     entry: Entry,
     stack_bytes: usize,
+    /// Whether each launch must have one thread. One that faults never gives back its locks.
+    pub is_serial: bool,
     pub(super) forecast: Forecast,
     _library: Library,
 }
@@ -87,6 +89,7 @@ impl Kernel {
         Ok(Self {
             entry,
             stack_bytes,
+            is_serial: false,
             forecast: Forecast::new(cube_cost),
             _library: library,
         })

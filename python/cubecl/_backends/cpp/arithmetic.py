@@ -8,7 +8,7 @@ from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Lane, NoWrap
 from cubecl._compiler.ir.nodes import Node, Op
 from cubecl._compiler.ir.numbers import NARROW_FLOATS
-from cubecl.types import bool_, i32
+from cubecl.types import bool_
 
 _OPERATORS = {ops.ADD: "+", ops.SUB: "-", ops.MUL: "*", ops.DIV: "/"}
 _OPERATORS |= {ops.AND: "&", ops.OR: "|", ops.XOR: "^"}
@@ -52,8 +52,7 @@ def _overloaded(cpp: Preamble, node: Node, *operands: Expr) -> Expr:
 
 
 def _bit_count(cpp: Preamble, node: Node, operand: Expr) -> Expr:
-    count = cpp.call(node.op.name, operand)
-    return count if node.type is i32 else call(cpp.type(node.type), count)
+    return call(cpp.type(node.type), cpp.call(node.op.name, operand))
 
 
 def _cast(cpp: Preamble, node: Node, operand: Expr) -> Expr:
@@ -88,7 +87,8 @@ RULES: dict[Op, Callable[..., Expr]] = {
     **dict.fromkeys((ops.ABS, ops.FLOOR_DIV, ops.FLOOR_MOD, ops.POWER), _overloaded),
     **dict.fromkeys((ops.MIN, ops.MAX, ops.SHIFT_LEFT, ops.SHIFT_RIGHT), _helper),
     **dict.fromkeys((ops.IN_RANGE, ops.ROUND_TO_ODD, *ops.FUNCTIONS.values()), _helper),
-    **{ops.FUNCTIONS[n]: _bit_count for n in ("count_ones", "leading_zeros", "trailing_zeros")},
+    **dict.fromkeys((ops.REVERSE_BITS, ops.MUL_HI), _helper),
+    **dict.fromkeys(ops.BIT_COUNTS, _bit_count),
     ops.SELECT: lambda _cpp, _node, *operands: conditional(*operands),
     ops.CAST: _cast,
     ops.BITCAST: _bitcast,

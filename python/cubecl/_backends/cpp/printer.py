@@ -1,22 +1,31 @@
 """Prints a kernel: its arguments, its memories, and the translation unit around its statements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 from cubecl._backends.cpp.arithmetic import is_true
 from cubecl._backends.cpp.info import InfoStruct
 from cubecl._backends.cpp.statements import INDENT, StatementPrinter
 from cubecl._backends.cpp.syntax import Expr, call, conditional, infix, string_literal
+from cubecl._backends.printf import specifier
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.attributes import Atomic, Builtin, Format, LaneAccess, OfBuffer, OfScalar
+from cubecl._compiler.ir.attributes import (
+    Atomic,
+    Builtin,
+    Conversion,
+    Format,
+    LaneAccess,
+    OfBuffer,
+    OfScalar,
+)
 from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Buffer, Memory, Node, Program
 from cubecl._errors import CompileError
 from cubecl.cpp._declarations import ConstArray, LocalArray, SharedMemory
 from cubecl.cpp._source import KernelSource
 from cubecl.cpp.body import Body
-from cubecl.types import AtomicType, ScalarType, Type, VectorType, bool_, f32, f64, i64, u64
+from cubecl.types import AtomicType, ScalarType, Type, VectorType, bool_
 
 # CUDA's printf takes no more.
 _PRINTED_AT_ONCE = 32
@@ -29,7 +38,6 @@ class Printer(StatementPrinter, ABC):
     includes: ClassVar[tuple[str, ...]] = ()
     # The qualifier of a pointer into each space, where the dialect has them.
     address_spaces: ClassVar[dict[str, str]] = {}
-    formats: ClassVar[dict[ScalarType, str]] = {f32: "%.9g", f64: "%.17g", i64: "%lld", u64: "%llu"}
 
     def __init__(self, program: Program, dynamic_slots: int | None = None) -> None:
         """With `dynamic_slots`, the info struct ends in that many slots of shapes and strides."""
@@ -264,14 +272,13 @@ class Printer(StatementPrinter, ABC):
     # Printing.
 
     def op_print(self, node: Node, *values: Expr) -> None:
-        pieces: list[tuple[str, Expr | None]] = []
-        for position, text in enumerate(node.attribute(Format).texts):
-            for number, run in enumerate(text.split("\0")):
-                if number:
-                    pieces.append(("%c", Expr("0")))
-                pieces.append((run.replace("%", "%%"), None))
-            if position < len(values):
-                pieces.append(self.conversion(node.args[position].type, values[position]))
+        self.print(node.attribute(Format), node, values)
+
+    def print(self, text: Format, node: Node, values: Sequence[Expr]) -> None:
+        """Print a text with a node's operands in it."""
+        pieces = _pieces(text.texts[0])
+        for arg, value, (conversion, after) in zip(node.args, values, text.fields(), strict=True):
+            pieces += [self.conversion(arg.type, conversion, value), *_pieces(after)]
         # Texts and arguments alternate.
         for first in range(0, len(pieces), 2 * _PRINTED_AT_ONCE):
             formats, arguments = zip(*pieces[first : first + 2 * _PRINTED_AT_ONCE], strict=True)
@@ -279,8 +286,17 @@ class Printer(StatementPrinter, ABC):
                 given = [argument for argument in arguments if argument is not None]
                 self.statement(self.printf(string_literal("".join(formats)), *given))
 
-    def conversion(self, ty: ScalarType, value: Expr) -> tuple[str, Expr]:
+    def conversion(self, ty: ScalarType, conversion: Conversion, value: Expr) -> tuple[str, Expr]:
         """How `printf` is to show a value."""
         if ty is bool_:
-            return "%s", conditional(value, Expr('"True"'), Expr('"False"'))
-        return self.formats.get(ty, "%d" if ty.is_signed else "%u"), value
+            if_false, if_true = (Expr(string_literal(word)) for word in conversion.words)
+            return "%s", conditional(value, if_true, if_false)
+        return specifier(ty, conversion), value
+
+
+def _pieces(text: str) -> list[tuple[str, Expr | None]]:
+    """Parts of a format with their arguments. A zero byte would end the format, so it is one."""
+    pieces: list[tuple[str, Expr | None]] = []
+    for run in text.split("\0"):
+        pieces += [("%c", Expr("0")), (run.replace("%", "%%"), None)]
+    return pieces[1:]

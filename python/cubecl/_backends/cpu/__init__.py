@@ -42,6 +42,7 @@ class Cpu(Runnable):
         return CpuDeclarations()
 
     def recipe(self, traced: Program, lowered: Program, dynamic_slots: int) -> Recipe:
+        from cubecl._backends.cpu.failures import assertion_of
         from cubecl._backends.cpu.faults import describe_fault
         from cubecl._backends.cpu.passes.footprint import cube_cost, stack_bytes
         from cubecl._backends.cpu.printer import CpuPrinter
@@ -50,7 +51,8 @@ class Cpu(Runnable):
         on_fault = None
         if lowered.target.sanitize:
             on_fault = partial(describe_fault, lowered.name, lowered.target, lowered.sites)
-        return Recipe(str(source), lowered.name, memory, cube_cost(traced), on_fault)
+        failures = tuple(map(assertion_of, lowered.assertions)), lowered.needs_one_thread
+        return Recipe(str(source), lowered.name, memory, cube_cost(traced), on_fault, *failures)
 
     def first_target(self, target: Target) -> Target:
         from cubecl._backends.cpu.libraries import ReadyLibraries
@@ -67,11 +69,11 @@ class Cpu(Runnable):
         ready = ReadyLibraries(target.register_bytes)
         for listing, width in ready.places():
             recipe = recipe_for(target._replace(register_bytes=width))
-            if kernel := ready.load(listing, width, recipe.source, _loader(recipe)):
+            if kernel := ready.load(listing, width, recipe.source, _loader(recipe, target)):
                 return kernel
         recipe = recipe_for(target)
         ready.require_compiler(recipe.name)
-        return load_library(recipe.source, _loader(recipe))
+        return load_library(recipe.source, _loader(recipe, target))
 
     def compile(
         self, target: Target, recipe_for: Callable[[Target], Recipe], arch: str | None
@@ -93,13 +95,23 @@ class Cpu(Runnable):
         return describe()
 
 
-def _loader(recipe: Recipe) -> Callable[[str], _core.CpuKernel]:
+def _loader(recipe: Recipe, target: Target) -> Callable[[str], _core.CpuKernel]:
     return partial(
         _core.CpuKernel,
         cube_cost=recipe.cube_cost,
         stack_bytes=recipe.memory,
-        on_fault=recipe.on_fault or AssertionError,  # Only a sanitized kernel reports faults.
+        on_fault=partial(_error, recipe._replace(source=""), target),
+        serial=recipe.needs_one_thread,
     )
+
+
+def _error(recipe: Recipe, target: Target, record: tuple[int, ...]) -> BaseException:
+    from cubecl._backends.cpu.failures import describe_failure
+
+    if failure := describe_failure(recipe.name, target, recipe.assertions, record):
+        return failure
+    assert recipe.on_fault is not None, "only the sanitizer reports other faults"
+    return recipe.on_fault(record)
 
 
 CPU = Cpu()

@@ -68,11 +68,14 @@ class _Party(NamedTuple):
         return self.site.memory is not None and self.deed in _BY_PLANES
 
     def name(self, target: Target) -> str:
-        if self.is_plane:
-            return f"plane {self.unit // PLANE_DIM}"
-        unit, (x, y, _) = self.unit, target.cube_dim
-        axes = "" if x == target.units else f" {(unit % x, unit // x % y, unit // (x * y))}"
-        return f"unit {unit}{axes}"
+        return f"plane {self.unit // PLANE_DIM}" if self.is_plane else unit_name(self.unit, target)
+
+
+def unit_name(unit: int, target: Target) -> str:
+    """A unit's number, and in a cube of several axes its position too."""
+    x, y, _ = target.cube_dim
+    axes = "" if x == target.units else f" {(unit % x, unit // x % y, unit // (x * y))}"
+    return f"unit {unit}{axes}"
 
 
 def shadow_bytes() -> int:

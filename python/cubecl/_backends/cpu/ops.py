@@ -37,6 +37,12 @@ class Hook(Attribute):
     helper: str
 
 
+class Failure(Attribute):
+    """A position in `Program.assertions`."""
+
+    number: int
+
+
 class Lockstep(Schedule):
     """Marks a loop in which all units of the cube finish a trip before any starts the next."""
 
@@ -166,6 +172,8 @@ SANITIZER = Op("sanitizer", Effect.WRITE, CALL.rule, attribute=Hook)
 ADDRESS = Op("address", Effect.PURE, takes(gives={i64}), attribute=OfBuffer)
 # Writes its operands to the start of the fault record, and ends the launch.
 FAULT = Op("fault", Effect.WRITE, lambda n: takes(*[{i64}] * min(len(n.args), 8))(n))
+# (the unit's number, the cube's x, *the values of the message) of an `assert`, which ends it too.
+REPORT_FAILURE = Op("report_failure", Effect.WRITE, CALL.rule, attribute=Failure)
 
 # The matrix operations, done by one unit for its plane. The first operand is the plane's number.
 TILE_FILL = Op("tile_fill", Effect.WRITE, _layout("ss"), attribute=Fill)

@@ -1,6 +1,7 @@
 """The order of the CPU's passes."""
 
 from cubecl._backends.cpu.passes.accumulators import split_accumulators
+from cubecl._backends.cpu.passes.assertions import record_failures
 from cubecl._backends.cpu.passes.axes import choose_lane_axis
 from cubecl._backends.cpu.passes.counted import recognize_counted_loops
 from cubecl._backends.cpu.passes.cubes import loop_over_cubes, privatize_atomics
@@ -37,7 +38,7 @@ from cubecl._compiler.passes.simplify import simplify
 def passes(target: Target) -> list[Pass]:
     """A pass that serves only gangs, or only running unit by unit, leaves other programs alone."""
     tidy = optimizing(target, simplify, remove_dead_code)
-    steps: list[Pass] = [remove_scopes]
+    steps: list[Pass] = [remove_scopes, record_failures]
     if target.sanitize:
         # It must see every access, also one whose result is unused.
         steps += [instrument, lower_copies]

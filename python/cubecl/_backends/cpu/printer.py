@@ -10,7 +10,7 @@ from cubecl._backends.cpu import registers
 from cubecl._backends.cpu.accesses import AccessPrinter
 from cubecl._backends.cpu.declarations import CpuDeclarations
 from cubecl._backends.cpu.faults import shadow_bytes
-from cubecl._backends.cpu.ops import Call, Hook, LaneByLane
+from cubecl._backends.cpu.ops import Call, Failure, Hook, LaneByLane
 from cubecl._backends.cpu.passes.scratch import Scratch
 from cubecl._compiler.ir.attributes import Builtin, OfBuffer
 from cubecl._compiler.ir.nodes import Effect, Memory, Node, Program
@@ -187,4 +187,12 @@ class CpuPrinter(AccessPrinter):
     def op_fault(self, node: Node, *words: Expr) -> None:
         for position, word in enumerate(words):
             self.line(f"{self._launch['fault_record']}[{position}] = {word};")
+        self.line("return 1;")
+
+    def op_report_failure(self, node: Node, unit: Expr, cube_x: Expr, *values: Expr) -> None:
+        number, cube = str(node.attribute(Failure).number + 1), self._cube
+        types = (self.cpp.type(arg.type) for arg in node.args[2:])
+        who = unit, cube_x, f"{cube}.y", f"{cube}.z"
+        report = self.cpp.helper(node.op.name, *types)
+        self.statement(call(report, self._launch["fault_record"], number, *who, *values))
         self.line("return 1;")

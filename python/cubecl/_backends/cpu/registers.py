@@ -156,6 +156,10 @@ def _helper(cpp: CpuPreamble, node: Node, *operands: Expr) -> Expr:
     return cpp.call(node.op.name, *operands)
 
 
+def _on_lanes(cpp: CpuPreamble, node: Node, *operands: Expr) -> Expr:
+    return cpp.call(f"{node.op.name}_lanes", *operands)
+
+
 # What has no rule of its own here is spelled as it is for scalars.
 RULES: dict[Op, Callable[..., Expr]] = {
     **arithmetic.RULES,
@@ -165,6 +169,7 @@ RULES: dict[Op, Callable[..., Expr]] = {
     **dict.fromkeys((ops.SHIFT_LEFT, ops.SHIFT_RIGHT), _shift),
     **dict.fromkeys((ops.CAST, ops.BITCAST), _cast),
     **dict.fromkeys((cpu.PERMUTE, cpu.MUL_HALVES, cpu.ANY, cpu.MASK_BITS), _helper),
+    **dict.fromkeys((*ops.BIT_COUNTS, ops.REVERSE_BITS, ops.MUL_HI), _on_lanes),
     ops.SELECT: _select,
     ops.ABS: _abs,
     cpu.SPLAT: _splat,

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import ClassVar
 
 from cubecl._backends.cpp.gpu import GpuPrinter, MatrixKind
-from cubecl._backends.cpp.syntax import Expr, call
+from cubecl._backends.cpp.syntax import Expr, call, string_literal
 from cubecl._backends.cuda.declarations import KernelDeclarations, shared_padding
-from cubecl._compiler.ir.attributes import Copy, OnBarrier, PipelineStep
+from cubecl._backends.printf import place_of, report_of
+from cubecl._compiler.ir.attributes import Copy, Format, OnBarrier, PipelineStep
 from cubecl._compiler.ir.nodes import Channel, Memory, Node, Program
 from cubecl._compiler.ir.target import PLANE_DIM
 from cubecl.types import bf16, f16, f32, i8, i32, u8, u64
@@ -67,6 +68,16 @@ class CudaPrinter(GpuPrinter):
         return self.cpp.call(node.op.name, *operands)
 
     op_advance = op_precedes
+
+    def op_fail(self, node: Node, *values: Expr) -> None:
+        """Calls what CUDA's `assert` does, which names the thread and can show no values."""
+        assert node.location is not None
+        if values:
+            self.print(report_of(node), node, values)
+        message = "...".join(node.attribute(Format).texts) or node.location.text.strip()
+        (file, line), function = place_of(node), string_literal(node.location.function)
+        texts = string_literal(message), string_literal(file)
+        self.statement(call("__assertfail", *texts, str(line), function, "1"))
 
     def has_matrix_instruction(self, kind: MatrixKind) -> bool:
         return kind in _MATRIX_KINDS

@@ -3,7 +3,10 @@
 from typing import ClassVar
 
 from cubecl._backends.cpp.gpu import GpuPrinter, MatrixKind
+from cubecl._backends.cpp.syntax import Expr
 from cubecl._backends.hip.declarations import HipDeclarations
+from cubecl._backends.printf import report_of
+from cubecl._compiler.ir.nodes import Node
 from cubecl.types import bf16, f16, f32
 
 _MATRIX_KINDS = {(factor, f32, (16, 16, 16)) for factor in (f16, bf16)}
@@ -24,6 +27,10 @@ class HipPrinter(GpuPrinter):
     def parameters(self) -> list[str]:
         info = ["const info_st* __restrict__ info_ptr"] if self.info.layout.has_info else []
         return self.buffer_parameters() + info
+
+    def op_fail(self, node: Node, *values: Expr) -> None:
+        self.print(report_of(node), node, values)
+        self.line("__builtin_trap();")
 
     def has_matrix_instruction(self, kind: MatrixKind) -> bool:
         return kind in _MATRIX_KINDS

@@ -1,5 +1,6 @@
 """The order of Metal's passes."""
 
+from cubecl._backends.failures import return_on_failure
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.copies import lower_copies
 from cubecl._compiler.passes.dead_code import remove_dead_code
@@ -11,6 +12,7 @@ from cubecl._compiler.passes.simplify import simplify
 
 def passes(target: Target) -> list[Pass]:
     return [
+        return_on_failure,
         remove_scopes,
         lower_copies,
         *optimizing(target, simplify, remove_dead_code, mark_no_wrap),

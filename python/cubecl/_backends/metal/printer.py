@@ -5,10 +5,12 @@ from typing import ClassVar
 from cubecl._backends.cpp.gpu import GpuPrinter, MatrixKind
 from cubecl._backends.cpp.syntax import Expr, call
 from cubecl._backends.metal.declarations import MetalDeclarations
+from cubecl._backends.printf import specifier
 from cubecl._compiler.ir import ops
+from cubecl._compiler.ir.attributes import Conversion
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Program
 from cubecl._errors import CompileError
-from cubecl.types import ScalarType, bool_, f16, f32, i64, u64
+from cubecl.types import ScalarType, bool_, f16
 
 _BUFFER_SLOTS = 31
 
@@ -24,7 +26,6 @@ class MetalPrinter(GpuPrinter):
         "constant": "constant ",
     }
     table_qualifier = "constant"
-    formats: ClassVar = {f32: "%.9g", i64: "%ld", u64: "%lu"}
     builtins: ClassVar = {
         "unit_pos": "thread_position_in_threadgroup",
         "cube_pos": "threadgroup_position_in_grid",
@@ -56,7 +57,8 @@ class MetalPrinter(GpuPrinter):
                 self.location = returned.location
                 raise CompileError(
                     "the metal dialect has no `return` before a later sync_cube(): every unit "
-                    "must reach a barrier. Put the work under an `if` instead"
+                    "must reach a barrier. Put the work under an `if` instead. An `assert` returns "
+                    "too, unless checked=False"
                 )
             syncs |= meets
         return returned, syncs
@@ -99,9 +101,12 @@ class MetalPrinter(GpuPrinter):
         self.cpp.sections.add("metal_logging")
         return call("metal::os_log_default.log", *arguments)
 
-    def conversion(self, ty: ScalarType, value: Expr) -> tuple[str, Expr]:
-        # Metal's log has no %s.
-        return ("%d", call("int", value)) if ty is bool_ else super().conversion(ty, value)
+    def conversion(self, ty: ScalarType, conversion: Conversion, value: Expr) -> tuple[str, Expr]:
+        if ty is not bool_:
+            return specifier(ty, conversion, long="l"), value
+        if conversion != Conversion():
+            self.lack("%s in its log, which the sign or the padding of this format needs")
+        return "%d", call("int", value)
 
     def op_load(self, node: Node, offset: Expr, ok: Expr) -> Expr | None:
         if not node.memory.atomic:

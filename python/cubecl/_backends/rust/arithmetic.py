@@ -186,6 +186,17 @@ class Arithmetic:
             return method(base, "powf", node.type, exponent)
         return self._helper(node, (base, exponent))
 
+    def _op_count_ones(self, node: Node, operand: Expr) -> Expr:
+        return self.convert(method(self.convert(operand, node.type), node.op.name, u32), node.type)
+
+    _op_leading_zeros = _op_trailing_zeros = _op_count_ones
+
+    def _op_reverse_bits(self, node: Node, *operands: Expr) -> Expr:
+        first, *rest = self._as_typed(node, operands)
+        return method(first, node.op.name, node.type, *rest)
+
+    _op_mul_hi = _op_reverse_bits
+
     def _op_trip_count(self, node: Node, *operands: Expr) -> Expr:
         return self._helper(node, operands)
 
@@ -250,8 +261,6 @@ class Arithmetic:
         name, ty = node.op.name, node.type
         if name in _METHODS:
             return method(first, _METHODS[name], ty, *rest)
-        if ty.is_integer:
-            return self.convert(method(first, name, u32), ty)
         if name == "fmod" and rest[0].value not in (None, 1):
             return infix(first, "%", *rest)
         if name == "fma":

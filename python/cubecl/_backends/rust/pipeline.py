@@ -1,5 +1,6 @@
 """The order of Rust's passes."""
 
+from cubecl._backends.failures import return_on_failure
 from cubecl._backends.rust.passes.barriers import return_after_barriers
 from cubecl._backends.rust.passes.checks import simplify_checks
 from cubecl._backends.rust.passes.folds import avoid_wrong_folds
@@ -12,6 +13,7 @@ from cubecl._compiler.passes.copies import lower_copies
 from cubecl._compiler.passes.jumps import remove_continues, remove_scopes
 
 PASSES = (
+    return_on_failure,
     remove_scopes,
     lower_copies,
     name_positions,

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import count
 
 from cubecl._backends.cpp.info import info_layout
+from cubecl._backends.printf import specifier
 from cubecl._backends.rust.arithmetic import OPERATORS
 from cubecl._backends.rust.lints import false_alarms
 from cubecl._backends.rust.memory import MemoryPrinter
@@ -20,12 +21,11 @@ from cubecl._compiler.ir.attributes import Format, Reduction, Scan
 from cubecl._compiler.ir.nodes import Memory, Node, Op, Program
 from cubecl._errors import CompileError
 from cubecl.cpp import KernelSource
-from cubecl.types import AddressType, bool_, f32, f64, i32, i64, u32, u64, usize
+from cubecl.types import AddressType, bool_, i32, u32, u64, usize
 
 # Upstream's other built-ins are `u32`.
 _USIZE_POSITIONS = ("ABSOLUTE_POS", "CUBE_POS", "CUBE_COUNT")
 _COMBINATIONS = {ops.ADD: "sum", ops.MUL: "prod", ops.MIN: "min", ops.MAX: "max"}
-_FORMATS = {f32: "%.9g", f64: "%.17g", i64: "%lld", u64: "%llu"}
 _PRINTED_AT_ONCE = 16
 
 
@@ -179,22 +179,24 @@ class RustPrinter(MemoryPrinter):
 
     def op_print(self, node: Node, *values: Expr) -> None:
         """`printf` cannot be given a string, so a `bool` takes a branch."""
-        first, *texts = node.attribute(Format).texts
-        pieces = _pieces(first)
-        for arg, value, text in zip(node.args, values, texts, strict=True):
+        text = node.attribute(Format)
+        pieces = _pieces(text.texts[0])
+        for arg, value, (conversion, after) in zip(node.args, values, text.fields(), strict=True):
             if arg.type is bool_:
                 self._print(pieces)
                 pieces = []
-                for opening, word in ((f"if {value} {{", "True"), ("} else {", "False")):
-                    self.line(opening)
+                if_false, if_true = conversion.words
+                self.line(f"if {value} {{")
+                with self.indented():
+                    self._print(_pieces(if_true))
+                if if_false:
+                    self.line("} else {")
                     with self.indented():
-                        self._print(_pieces(word))
+                        self._print(_pieces(if_false))
                 self.line("}")
             else:
-                ty = arg.type
-                shown = _FORMATS.get(ty, "%d" if ty.is_signed else "%u")
-                pieces.append((shown, self.convert(value, ty)))
-            pieces += _pieces(text)
+                pieces.append((specifier(arg.type, conversion), self.convert(value, arg.type)))
+            pieces += _pieces(after)
         self._print(pieces)
 
     def _print(self, pieces: list[tuple[str, Expr | None]]) -> None:

@@ -118,10 +118,28 @@ class Atomic(InMemory):
     kind: str
 
 
+class Conversion(Attribute):
+    """How `printf` shows a number: the flags, width and precision, and the letter.
+
+    Without a letter, an integer is decimal and a float has all its digits. A bool picks one of
+    `words`.
+    """
+
+    options: str = ""
+    letter: str = ""
+    words: tuple[str, str] = ("False", "True")
+
+
 class Format(Attribute):
-    """The texts before, between and after the operands of a `print`."""
+    """The texts before, between and after the operands of a `print`, and how each is shown."""
 
     texts: tuple[str, ...]
+    conversions: tuple[Conversion, ...] | None = None
+
+    def fields(self) -> Iterator[tuple[Conversion, str]]:
+        """For each operand, its conversion and the text that follows it."""
+        rest = self.texts[1:]
+        return zip(self.conversions or [Conversion()] * len(rest), rest, strict=True)
 
 
 class Label(Attribute):

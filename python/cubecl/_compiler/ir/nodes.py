@@ -236,6 +236,10 @@ class Program:
         self.body: Block = []
         # Of a sanitized kernel, by the numbers that its checks report.
         self.sites: list[Site] = []
+        # On a CPU, the `fail` of each assertion, by the number that it reports.
+        self.assertions: list[Node] = []
+        # On a CPU, whether its cubes must not be shared out among threads.
+        self.needs_one_thread = False
         # On a CPU, whether each unit runs alone until it has to wait, and not in a gang.
         self.runs_in_order = False
         # An ordered set of what will be slow, each as `file:line: text`.

@@ -52,6 +52,7 @@ _Types = Set[ScalarType]
 _Fold = Callable[..., Number | None]
 _BOOL = frozenset({bool_})
 _INDEX = frozenset({i32, i64})
+_BITS = frozenset({u32, u64})
 
 
 def takes(
@@ -173,6 +174,10 @@ def _is_atomic(node: Node) -> bool:
     )
 
 
+def _is_text(node: Node) -> bool:
+    return takes(*[COMPUTED] * (len(node.attribute(Format).texts) - 1))(node)
+
+
 def _is_assignable(variable: Node, value: Node) -> bool:
     return variable.op is VAR and variable.result is value.result and value.width == variable.width
 
@@ -207,6 +212,18 @@ AND = _arithmetic("and", LOGICAL, 2, operator.and_)
 OR = _arithmetic("or", LOGICAL, 2, operator.or_)
 XOR = _arithmetic("xor", LOGICAL, 2, operator.xor)
 NOT = _on_integers("not", LOGICAL, 1, lambda t, a: not a if t is bool_ else ~a)
+
+COUNT_ONES = _on_integers("count_ones", _BITS, 1, lambda _, a: a.bit_count())
+LEADING_ZEROS = _on_integers("leading_zeros", _BITS, 1, lambda t, a: t.size_bits - a.bit_length())
+TRAILING_ZEROS = _on_integers(
+    "trailing_zeros", _BITS, 1, lambda t, a: (a & -a).bit_length() - 1 if a else t.size_bits
+)
+BIT_COUNTS = (COUNT_ONES, LEADING_ZEROS, TRAILING_ZEROS)
+REVERSE_BITS = _on_integers(
+    "reverse_bits", _BITS, 1, lambda t, a: int(f"{a:0{t.size_bits}b}"[::-1], 2)
+)
+# The high half of the whole product.
+MUL_HI = _on_integers("mul_hi", WORDS & INTEGERS, 2, lambda t, a, b: a * b >> t.size_bits)
 
 EQ = _comparison("eq", COMPUTED, operator.eq)
 NE = _comparison("ne", COMPUTED, operator.ne)
@@ -253,10 +270,6 @@ FUNCTIONS = {
             Op(test.__name__, Effect.PURE, alike(FLOATS, 1, bool_))
             for test in (math.isnan, math.isinf, math.isfinite)
         ),
-        *(
-            _arithmetic(name, INTEGERS, 1)
-            for name in ("count_ones", "leading_zeros", "trailing_zeros")
-        ),
     )
 }
 
@@ -293,12 +306,9 @@ ATOMIC_OPERANDS = {
 }
 
 # No line end is added.
-PRINT = Op(
-    "print",
-    Effect.WRITE,
-    lambda n: takes(*[COMPUTED] * (len(n.attribute(Format).texts) - 1))(n),
-    attribute=Format,
-)
+PRINT = Op("print", Effect.WRITE, _is_text, attribute=Format)
+# A failed `assert`, with its message. It ends the launch, and stands last in the block of an `if`.
+FAIL = Op("fail", Effect.WRITE, _is_text, attribute=Format)
 
 # Blocks: then, else.
 IF = Op(

@@ -91,3 +91,14 @@ template <class T> CUBECL_INLINE int32 trailing_zeros(T a) {
   if (a == T(0)) return 8 * sizeof(T);
   return sizeof(T) == 8 ? __builtin_ctzll(a) : __builtin_ctz(a);
 }
+
+// section: reverse_bits | on: cuda hip
+CUBECL_INLINE uint32 reverse_bits(uint32 a) { return __brev(a); }
+CUBECL_INLINE uint64 reverse_bits(uint64 a) { return __brevll(a); }
+
+// section: mul_hi | on: cpu hip
+// The high half of the whole product.
+CUBECL_INLINE int32 mul_hi(int32 a, int32 b) { return int32(int64(a) * b >> 32); }
+CUBECL_INLINE uint32 mul_hi(uint32 a, uint32 b) { return uint32(uint64(a) * b >> 32); }
+CUBECL_INLINE int64 mul_hi(int64 a, int64 b) { return int64(__int128(a) * b >> 64); }
+CUBECL_INLINE uint64 mul_hi(uint64 a, uint64 b) { return uint64((unsigned __int128)a * b >> 64); }

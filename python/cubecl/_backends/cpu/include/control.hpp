@@ -53,3 +53,14 @@ struct CubeCursor {
 // section: dprintf
 // Unlike printf, it leaves nothing in a buffer.
 extern "C" int dprintf(int descriptor, const char* format, ...);
+
+// section: report_failure
+// Fills the fault record for a failed `assert`, as failures.py reads it.
+template <class... T>
+__attribute__((cold, noinline)) static void report_failure(int64* record, uint16 number, uint16 unit,
+                                                           uint32 x, uint32 y, uint32 z, T... values) {
+  struct { char values[48]; uint32 x, y, z; uint16 unit, number; } failure = {{}, x, y, z, unit, number};
+  [[maybe_unused]] char* next = failure.values;
+  ((__builtin_memcpy(next, &values, sizeof values), next += sizeof values), ...);
+  __builtin_memcpy(record, &failure, sizeof failure);
+}

@@ -25,7 +25,7 @@ def note_slow_code(program: Program) -> None:
 def _note(node: Node) -> str | None:
     if isinstance(node.attr, cpu.UnitByUnit):
         return f"the code around this access runs unit by unit, with no SIMD, {_SCATTERED}"
-    if isinstance(node.attr, cpu.LaneByLane):
+    if isinstance(node.attr, cpu.LaneByLane) and node.attr.operation != cpu.REPORT_FAILURE.name:
         return f"{node.attr.operation} runs for one unit after another, with no SIMD"
     if node.op in (cpu.GATHER, cpu.SCATTER) and not _is_copy_of_registers(node.memory):
         verb = "read by a gather" if node.op is cpu.GATHER else "written by a scatter"

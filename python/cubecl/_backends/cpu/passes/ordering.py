@@ -9,6 +9,7 @@ result steers control may be such a lock, however its loop is spelled:
 
 from collections import defaultdict
 
+from cubecl._backends.cpu.passes.assertions import is_assertion
 from cubecl._backends.cpu.passes.uniformity import cube_divergence
 from cubecl._compiler import limits
 from cubecl._compiler.ir import ops
@@ -20,10 +21,15 @@ _MOST_LOCAL_BYTES = limits.CUBE_BYTES // 4
 
 
 def choose_order(program: Program) -> None:
-    """Set `runs_in_order`, with a note on why."""
+    """Set `runs_in_order` and `needs_one_thread`, with a note on why."""
     if program.target.sanitize:
         program.runs_in_order = True
         return None
+    lock = _steering_atomic(program)
+    if lock and program.assertions and any(node.op in ops.LOOPS for node in walk(program.body)):
+        program.needs_one_thread = True
+        reason = "an assert might fail while a lock is held, for which others would wait for ever"
+        program.note(lock, f"the kernel runs on one thread: {reason}")
     arrays = [r for r in program.resources() if isinstance(r, Memory) and r.space == "local"]
     local_bytes = program.target.units * sum(array.size for array in arrays)
     for node in walk(program.body):
@@ -31,7 +37,7 @@ def choose_order(program: Program) -> None:
             return _in_order(program, node, "it prints")
         if local_bytes > _MOST_LOCAL_BYTES and node.op is ops.STORE and node.memory in arrays:
             return _in_order(program, node, f"a cube's local arrays take {local_bytes:,} bytes")
-    if lock := _steering_atomic(program):
+    if lock:
         return _in_order(program, lock, "this atomic's result steers control, as a lock's does")
     if barrier := _barrier_that_waits_for_a_return(program):
         return _in_order(program, barrier, "units may skip this barrier, and return later")
@@ -84,7 +90,7 @@ def _steering_atomic(program: Program) -> Node | None:
         pending: list[Node | Memory | None] = [atomic]
         while pending:
             reached = pending.pop()
-            if isinstance(reached, Node) and reached.blocks:
+            if isinstance(reached, Node) and reached.blocks and not is_assertion(reached):
                 return atomic
             if reached not in seen:
                 seen.add(reached)

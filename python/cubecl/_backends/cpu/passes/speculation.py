@@ -15,6 +15,7 @@ from functools import partial
 
 from cubecl._backends.cpu.ops import Box
 from cubecl._backends.cpu.passes.alignment import alignment
+from cubecl._backends.cpu.passes.assertions import is_assertion
 from cubecl._backends.cpu.passes.guards import Guard, Path, conjuncts
 from cubecl._backends.cpu.passes.intervals import Bound, Demand, Demands, Intervals
 from cubecl._backends.cpu.passes.strides import likely_strides
@@ -134,7 +135,11 @@ class Speculation(Simplifier):
 
     def _branch(self, node: Node) -> None:
         then, otherwise = (sum(1 for _ in walk(inner)) for inner in node.blocks)
-        condition = self._decided(self.new(node.args[0]), then >= otherwise)
+        condition = self.new(node.args[0])
+        if is_assertion(node):
+            condition = self._assumed(condition, False)
+        else:
+            condition = self._decided(condition, then >= otherwise)
         if condition.op is ops.CONST:
             self.splice(node.blocks[0 if condition.value else 1])
             return

@@ -47,7 +47,8 @@ def _may_run_again(node: Node) -> bool:
 def _concerns_one_unit(node: Node) -> bool:
     if node.op in ops.ACCESSES:
         return node.memory.space != "shared"
-    return node.op is ops.SET or node.op.effect not in (Effect.WRITE, Effect.SYNC)
+    is_own = node.op in (ops.SET, cpu.REPORT_FAILURE)
+    return is_own or node.op.effect not in (Effect.WRITE, Effect.SYNC)
 
 
 def _goes_along_x(program: Program, work: list[Node]) -> bool:

@@ -11,7 +11,6 @@ from cubecl._compiler.ir.nodes import Node, Op
 from cubecl._compiler.ir.numbers import INTEGERS, NARROW_FLOATS, Number
 from cubecl.types import ScalarType, bool_, f32, f64, i32, i64, u32, u64
 
-_BIT_COUNTS = [ops.FUNCTIONS[name] for name in ("count_ones", "leading_zeros", "trailing_zeros")]
 _TESTS = {"isinf": ops.EQ, "isfinite": ops.LT}
 # Adding this to a double rounds it to an integer, which is left in the low bits.
 _ROUNDER = 1.5 * 2**52
@@ -40,7 +39,7 @@ class Arithmetic(GangBuilder):
         if op is ops.CAST:
             return self._cast(values[0], ty)
         source = values[-1].type
-        if op in _BIT_COUNTS or (op is ops.POWER and source in INTEGERS):
+        if op is ops.POWER and source in INTEGERS:
             return self._by_lane(op, ty, *values)
         if source in INTEGERS and source.size < 4 and op not in (ops.SELECT, ops.BITCAST):
             return self.cast(self.apply(op, *(self.cast(value, i32) for value in values)), ty)

@@ -74,4 +74,4 @@ def _loop(g: GangBuilder, mask: Mask, run: Callable[[Node], None]) -> None:
         with b.when(b.apply(ops.EQ, bits, const(u64, 0))):
             b.emit(ops.BREAK)
         b.set(left, b.apply(ops.AND, bits, b.sub(bits, 1)))
-        run(b.apply(ops.FUNCTIONS["trailing_zeros"], bits))
+        run(b.apply(ops.TRAILING_ZEROS, bits))

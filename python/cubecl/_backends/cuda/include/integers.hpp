@@ -1,4 +1,4 @@
-// Counts of bits.
+// Operations on the bits of integers.
 
 // section: count_ones | needs: zero_extend
 template <class T> CUBECL_INLINE int32 count_ones(T a) {
@@ -16,3 +16,9 @@ template <class T> CUBECL_INLINE int32 trailing_zeros(T a) {
   if (a == T(0)) return 8 * sizeof(T);
   return (sizeof(T) == 8 ? __ffsll(a) : __ffs(a)) - 1;
 }
+
+// section: mul_hi
+CUBECL_INLINE int32 mul_hi(int32 a, int32 b) { return __mulhi(a, b); }
+CUBECL_INLINE uint32 mul_hi(uint32 a, uint32 b) { return __umulhi(a, b); }
+CUBECL_INLINE int64 mul_hi(int64 a, int64 b) { return __mul64hi(a, b); }
+CUBECL_INLINE uint64 mul_hi(uint64 a, uint64 b) { return __umul64hi(a, b); }

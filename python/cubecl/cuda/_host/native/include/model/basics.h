@@ -95,6 +95,8 @@ static const int warpSize = 32;
 #define __syncthreads_or(...) int(CUBECL_HOST_BARRIER("__syncthreads_or", (__VA_ARGS__), true) > 0)
 #define __syncthreads_and(...) int(!CUBECL_HOST_BARRIER("__syncthreads_and", (__VA_ARGS__), false))
 #define __trap() ::cubecl_host::thread.fail(CUBECL_HOST_SITE("__trap"), "trapped")
+#define __assertfail(text, file, line, function, character_size) \
+  ::cubecl_host::thread.fail(::cubecl_host::Site{function, line, __COUNTER__}, "failed the assertion `" text "` of " file)
 #define assert(...)         \
   ((__VA_ARGS__) ? void(0) \
                  : ::cubecl_host::thread.fail(CUBECL_HOST_SITE("assert"), "found `" #__VA_ARGS__ "` false"))
