@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from cubecl._backends.cpp.names import kernel_name
-from cubecl._backends.cpp.printer import Printer
+from cubecl._backends.cpp.printer import Printer, is_mutable
 from cubecl._backends.cpp.syntax import Expr, call, infix, prefix
 from cubecl._backends.cpp.tables import Tables
 from cubecl._compiler.ir import ops
@@ -70,7 +70,7 @@ class GpuPrinter(Printer):
 
     def buffer_parameters(self) -> list[str]:
         return [
-            self.buffer_parameter(buffer, restrict=not (buffer.written or buffer.atomic))
+            self.buffer_parameter(buffer, restrict=not is_mutable(buffer))
             for buffer in self.program.buffers
         ]
 
@@ -195,7 +195,7 @@ class GpuPrinter(Printer):
     def op_matrix_load(self, node: Node, offset: Expr, ok: Expr, stride: Expr) -> None:
         transfer = node.attribute(Transfer)
         fragment = self._fragment(transfer.fragment)
-        self._matrix_memories.add(transfer.memory)
+        self._matrix_memories.add(transfer.memory.base)
         address = f"&{self.element(transfer.memory, offset, node.args[0])}"
         function = f"cubecl::{node.op.name}<{self._layout(transfer.layout)}>"
         access = call(function, fragment, address, stride, self.plane_lane())

@@ -20,7 +20,7 @@ from cubecl._compiler.ir.attributes import (
     OfScalar,
 )
 from cubecl._compiler.ir.builder import is_const
-from cubecl._compiler.ir.nodes import Buffer, Memory, Node, Program
+from cubecl._compiler.ir.nodes import Buffer, Memory, Node, Overlay, Program
 from cubecl._errors import CompileError
 from cubecl.cpp._declarations import ConstArray, LocalArray, SharedMemory
 from cubecl.cpp._source import KernelSource
@@ -29,6 +29,11 @@ from cubecl.types import AtomicType, ScalarType, Type, VectorType, bool_
 
 # CUDA's printf takes no more.
 _PRINTED_AT_ONCE = 32
+
+
+def is_mutable(memory: Memory) -> bool:
+    """Whether pointers to a memory lack `const`, as even the load of an atomic needs."""
+    return memory.written or any(form.atomic for form in memory.forms)
 
 
 class Printer(StatementPrinter, ABC):
@@ -50,6 +55,7 @@ class Printer(StatementPrinter, ABC):
         self.info = InfoStruct(program, self.cpp)
         self.prologue: list[str] = []
         self.memories: dict[Memory, str] = {b: self.names.claim(b.name) for b in program.buffers}
+        self._overlays: dict[Overlay, str] = {}
         self._scalar_names = [self.names.claim(scalar.name) for scalar in program.scalars]
         self._invariants: dict[Hashable, Expr] = {}
         self._reads_dynamic_meta = False
@@ -185,16 +191,33 @@ class Printer(StatementPrinter, ABC):
     def array(self, memory: Memory) -> str:
         """The name of a memory, which is declared if it is used."""
         self.item_name(memory)
+        if isinstance(memory, Overlay):
+            return self._overlays.get(memory) or self._declare_overlay(memory)
         if memory not in self.memories:
             self.memories[memory] = self.names.claim(memory.name, outermost=True)
         return self.memories[memory]
+
+    def _declare_overlay(self, overlay: Overlay) -> str:
+        base, item = self.array(overlay.base), self.item_name(overlay)
+        name = self.names.claim(f"{base}_{overlay.scalar.name}", outermost=True)
+        if overlay.is_punned:
+            # C++ may otherwise reorder accesses of different types.
+            plain, item = item, self.names.claim(f"{name}_t", outermost=True)
+            self.prologue.append(f"typedef {plain} __attribute__((may_alias)) {item};")
+        pointer = self._pointer_to(item, overlay)
+        self.prologue.append(f"{pointer} {name} = reinterpret_cast<{pointer}>({base});")
+        self._overlays[overlay] = name
+        return name
+
+    def _pointer_to(self, item: str, memory: Memory) -> str:
+        const = "" if is_mutable(memory) else "const "
+        return f"{const}{self.address_spaces.get(memory.space, '')}{item}*"
 
     def element(self, memory: Memory, offset: Expr, index: Node) -> str:
         return f"{self.array(memory)}[{index.integer if index.op is ops.CONST else offset}]"
 
     def buffer_parameter(self, buffer: Buffer, restrict: bool) -> str:
-        const = "" if buffer.written or buffer.atomic else "const "
-        pointer = f"{const}{self.address_spaces.get('global', '')}{self.item_name(buffer)}*"
+        pointer = self._pointer_to(self.item_name(buffer), buffer)
         is_distinct = restrict and not self.target.may_overlap
         return f"{pointer}{' __restrict__' if is_distinct else ''} {self.memories[buffer]}"
 

@@ -10,6 +10,7 @@ from cubecl._compiler import limits
 from cubecl._compiler.ir.nodes import Buffer, Memory, Site
 from cubecl._compiler.ir.target import PLANE_DIM, Target
 from cubecl._errors import SanitizerError
+from cubecl.types._structs import Layout
 
 
 class Deed(Enum):
@@ -106,7 +107,7 @@ def describe_fault(
     other, it = rival.name(target), "it"
     if rival.cube != party.cube:
         other += f" of cube {rival.cube}"
-    if rival.memory is not party.memory:
+    if rival.memory.base is not party.memory.base:
         it = f"the same memory through {rival.memory.name!r}"
     if reason == _Reason.RACE:
         why = f"in a race: {other} {rival.deed.did} {it}, {_what_is_missing(party, rival)}"
@@ -122,9 +123,18 @@ def describe_fault(
 
 def _place(memory: Memory, scalars: int) -> str:
     """The item that has a scalar, counted from the start of the whole array."""
-    item, lane = divmod(scalars, memory.width)
-    text = f"offset {item}" if isinstance(memory, Buffer) and memory.is_tensor else str(item)
-    return text if memory.width == 1 else f"{text} (lane {lane})"
+    whole = memory.base
+    layout = whole.layout or Layout(None, whole.item_size, whole.scalar.size)
+    item, byte = divmod(scalars * memory.scalar.size, layout.size)
+    text = f"offset {item}" if isinstance(whole, Buffer) and whole.is_tensor else str(item)
+    path = []
+    while field := next((f for f in layout.fields if 0 <= byte - f.offset < f.layout.size), None):
+        path.append(field.name)
+        layout, byte = field.layout, byte - field.offset
+    parts = [f"field {'.'.join(path)}"] if path else []
+    if layout.size > layout.align and not layout.fields:
+        parts.append(f"lane {byte // layout.align}")
+    return f"{text} ({', '.join(parts)})" if parts else text
 
 
 def _what_is_missing(party: _Party, rival: _Party) -> str:

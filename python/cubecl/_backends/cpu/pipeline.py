@@ -25,7 +25,7 @@ from cubecl._backends.cpu.passes.schedule import shorten_live_ranges
 from cubecl._backends.cpu.passes.shared_layout import rearrange_shared_arrays
 from cubecl._backends.cpu.passes.unroll import unroll_short_loops
 from cubecl._backends.cpu.passes.vectorize import vectorize
-from cubecl._backends.cpu.passes.vectors import split_vectors
+from cubecl._backends.cpu.passes.vectors import separate_local_overlays, split_vectors
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.copies import lower_copies
 from cubecl._compiler.passes.dead_code import remove_dead_code
@@ -50,6 +50,7 @@ def passes(target: Target) -> list[Pass]:
         *steps,
         choose_order,
         split_vectors,
+        separate_local_overlays,
         lower_matrices,
         lower_planes,
         remove_returns_and_continues,

@@ -24,6 +24,7 @@ class MetalPrinter(GpuPrinter):
         "global": "device ",
         "shared": "threadgroup ",
         "constant": "constant ",
+        "local": "thread ",
     }
     table_qualifier = "constant"
     builtins: ClassVar = {

@@ -9,6 +9,7 @@ from cubecl._backends.rust.passes.positions import name_positions
 from cubecl._backends.rust.passes.updates import fuse_updates
 from cubecl._backends.rust.passes.variables import merge_variables, remove_dead_assignments
 from cubecl._backends.rust.passes.vectors import rebuild_vectors
+from cubecl._backends.rust.passes.words import declare_in_words
 from cubecl._compiler.passes.copies import lower_copies
 from cubecl._compiler.passes.jumps import remove_continues, remove_scopes
 
@@ -16,6 +17,7 @@ PASSES = (
     return_on_failure,
     remove_scopes,
     lower_copies,
+    declare_in_words,
     name_positions,
     return_after_barriers,
     simplify_checks,

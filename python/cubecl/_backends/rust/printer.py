@@ -69,6 +69,8 @@ class RustPrinter(MemoryPrinter):
         x, y, z = self.target.cube_dim
         yield f"/// Launch it with `CubeDim::new_3d({x}, {y}, {z})`."
         for buffer in self.program.buffers:
+            if buffer.passing:
+                yield f"/// `{self.named[buffer]}` {buffer.passing}."
             if buffer.rank is not None or buffer.min_rank:
                 rank = f"{buffer.min_rank} or more" if buffer.rank is None else buffer.rank
                 yield f"/// The rank of `{self.named[buffer]}` must be {rank}."

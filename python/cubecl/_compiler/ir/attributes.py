@@ -101,6 +101,10 @@ class InMemory(Attribute):
 
     memory: Memory
 
+    def moved_to(self, memory: Memory) -> InMemory:
+        """The same in another memory."""
+        return type(self)(**vars(self) | {"memory": memory})
+
 
 class Access(InMemory):
     """A load or store of a whole item."""

@@ -13,6 +13,7 @@ from cubecl._compiler.ir.numbers import Number
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import Location
 from cubecl.types import ScalarType
+from cubecl.types._structs import Layout as ItemLayout
 
 Block: TypeAlias = list["Node"]
 Space: TypeAlias = Literal["global", "shared", "local", "constant"]
@@ -118,7 +119,11 @@ class Node:
 
 
 class Memory:
-    """A run of items, each `width` scalars. Offsets and `length` count items."""
+    """A run of items, each `width` scalars. Offsets and `length` count items.
+
+    The user's structs, and vectors whose width is no power of two, are spread over scalars. Then
+    `layout` is that of the user's item, and fields of other types go through `overlays`.
+    """
 
     def __init__(
         self,
@@ -140,12 +145,63 @@ class Memory:
         self.atomic = atomic
         self.align = align
         self.values = values  # Of a constant array, lane by lane.
-        self.written = False
+        self.layout: ItemLayout | None = None
+        self.overlays: dict[tuple[ScalarType, bool], Overlay] = {}
+        # Whether a byte may be accessed as several types. The fields of a struct never are.
+        self.is_viewed = False
+        self._written = False
+
+    @property
+    def base(self) -> Memory:
+        """The memory that is declared: this one, unless it is an overlay."""
+        return self
+
+    @property
+    def written(self) -> bool:
+        return self.base._written
+
+    @written.setter
+    def written(self, value: bool) -> None:
+        self.base._written = value
+
+    @property
+    def item_size(self) -> int:
+        """The bytes from one offset to the next."""
+        return self.width * self.scalar.size
 
     @property
     def size(self) -> int:
         """The size in bytes."""
-        return self.length * self.width * self.scalar.size
+        return self.length * self.item_size
+
+    @property
+    def forms(self) -> list[Memory]:
+        """The base, and all of its overlays."""
+        return [self.base, *self.base.overlays.values()]
+
+    def overlay(self, scalar: ScalarType, atomic: bool = False) -> Memory:
+        """The same bytes as a run of these scalars, which the base must be aligned for."""
+        base = self.base
+        if (base.scalar, base.width, base.atomic) == (scalar, 1, atomic):
+            return base
+        return base.overlays.setdefault((scalar, atomic), Overlay(base, scalar, atomic))
+
+
+class Overlay(Memory):
+    """The bytes of another memory, as other scalars. In C it is a pointer cast."""
+
+    def __init__(self, base: Memory, scalar: ScalarType, atomic: bool) -> None:
+        super().__init__(base.name, base.space, scalar, 1, base.size // scalar.size, atomic=atomic)
+        self._base = base
+
+    @property
+    def base(self) -> Memory:
+        return self._base
+
+    @property
+    def is_punned(self) -> bool:
+        """Whether its plain accesses may meet those of another type."""
+        return self._base.is_viewed and not self.atomic and self.scalar is not self._base.scalar
 
 
 class Buffer(Memory):
@@ -156,6 +212,8 @@ class Buffer(Memory):
     ) -> None:
         super().__init__(name, "global", scalar, width, atomic=atomic)
         self.is_tensor = is_tensor
+        self.lanes = width  # Of the user's vectors. Shapes and strides are packed in lanes.
+        self.passing = ""  # What a caller must know, if a pass has changed the type of its items.
         self.rank: int | None = None  # What the kernel's indexing demands of the argument.
         self.min_rank = 0
 
@@ -255,8 +313,9 @@ class Program:
         found: dict[Memory | Fragment | Channel, None] = {}
         for node in walk(self.body):
             for part in node.attr.parts() if node.attr else ():
-                if isinstance(part, Memory | Fragment | Channel) and not isinstance(part, Buffer):
-                    found[part] = None
+                used = part.base if isinstance(part, Memory) else part
+                if isinstance(used, Memory | Fragment | Channel) and not isinstance(used, Buffer):
+                    found[used] = None
         return list(found)
 
 

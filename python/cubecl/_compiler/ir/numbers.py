@@ -68,6 +68,17 @@ def from_bits(ty: ScalarType, bits: int) -> Number:
     return value
 
 
+def to_bytes(ty: ScalarType, value: Number) -> bytes:
+    """A value as it lies in memory."""
+    return to_bits(ty, value).to_bytes(ty.size, "little")
+
+
+def from_bytes(ty: ScalarType, data: bytes) -> list[Number]:
+    """The values that lie in some memory."""
+    pieces = (data[start : start + ty.size] for start in range(0, len(data), ty.size))
+    return [from_bits(ty, int.from_bytes(piece, "little")) for piece in pieces]
+
+
 def nearest(ty: ScalarType, value: Number) -> float | None:
     """The float of type `ty` nearest to `value`, or None if that leaves the type's range."""
     try:

@@ -20,7 +20,16 @@ from enum import Enum
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Attribute, Builtin, Label, OfBuffer, OfScalar
-from cubecl._compiler.ir.nodes import Block, Buffer, Channel, Fragment, Memory, Node, Program
+from cubecl._compiler.ir.nodes import (
+    Block,
+    Buffer,
+    Channel,
+    Fragment,
+    Memory,
+    Node,
+    Overlay,
+    Program,
+)
 from cubecl.types import ScalarType, bool_, f32, i32
 
 _INDENT = "    "
@@ -89,6 +98,7 @@ class _Printer:
         array = f"{_type(resource.scalar, resource.width)}[{resource.length or ''}]"
         notes = {
             "atomic": resource.atomic,
+            "viewed": resource.is_viewed,
             "tensor": isinstance(resource, Buffer) and resource.is_tensor,
             "written": isinstance(resource, Buffer) and resource.written,
             f"align {resource.align}": resource.align,
@@ -145,6 +155,8 @@ class _Printer:
         return ", ".join(words)
 
     def _field(self, value: object) -> str:
+        if isinstance(value, Overlay):
+            return f"{self._field(value.base)} as {'atomic ' * value.atomic}{value.scalar}"
         if isinstance(value, Memory | Fragment | Channel):
             return self._resources.of(value, value.name)
         if isinstance(value, Node):

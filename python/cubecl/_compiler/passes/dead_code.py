@@ -21,7 +21,14 @@ def remove_dead_code(program: Program) -> None:
 
 
 def remove_unused(body: Block) -> None:
-    """Keep effects and what they need. Writing a variable that nobody reads is no effect."""
+    live = live_nodes(body)
+    blocks: list[Block] = [body, *(inner for node in live for inner in node.blocks)]
+    for block in blocks:
+        block[:] = [node for node in block if node in live]
+
+
+def live_nodes(body: Block) -> set[Node]:
+    """Effects and what they need. Writing a variable that nobody reads is no effect."""
     needs: defaultdict[Node, list[Node]] = defaultdict(list)
     pending = []
     for node in walk(body):
@@ -39,6 +46,4 @@ def remove_unused(body: Block) -> None:
             live.add(node)
             pending += node.args
             pending += needs.get(node, ())
-    blocks: list[Block] = [body, *(inner for node in live for inner in node.blocks)]
-    for block in blocks:
-        block[:] = [node for node in block if node in live]
+    return live

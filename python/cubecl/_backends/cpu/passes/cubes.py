@@ -42,7 +42,8 @@ def privatize_atomics(program: Program) -> None:
     updates: defaultdict[Memory, set[Op | None]] = defaultdict(set)
     for node in nodes:
         if isinstance(node.attr, InMemory) and node.memory.space == "global":
-            is_blind = isinstance(node.attr, Atomic) and node not in used
+            is_plain = len(node.memory.forms) == 1 and not node.memory.layout
+            is_blind = is_plain and isinstance(node.attr, Atomic) and node not in used
             updates[node.memory].add(
                 COMBINED_BY.get(node.attribute(Atomic).kind) if is_blind else None
             )

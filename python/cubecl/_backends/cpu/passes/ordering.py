@@ -35,7 +35,7 @@ def choose_order(program: Program) -> None:
     for node in walk(program.body):
         if node.op is ops.PRINT:
             return _in_order(program, node, "it prints")
-        if local_bytes > _MOST_LOCAL_BYTES and node.op is ops.STORE and node.memory in arrays:
+        if local_bytes > _MOST_LOCAL_BYTES and node.op is ops.STORE and node.memory.base in arrays:
             return _in_order(program, node, f"a cube's local arrays take {local_bytes:,} bytes")
     if lock:
         return _in_order(program, lock, "this atomic's result steers control, as a lock's does")
@@ -73,7 +73,7 @@ def _steering_atomic(program: Program) -> Node | None:
     """An atomic whose result may reach a branch or a loop, through variables and memory too."""
 
     def cell(memory: Memory) -> Memory | None:
-        return None if memory.space == "global" and program.target.may_overlap else memory
+        return None if memory.space == "global" and program.target.may_overlap else memory.base
 
     users: defaultdict[Node | Memory | None, list[Node | Memory | None]] = defaultdict(list)
     for node in walk(program.body):

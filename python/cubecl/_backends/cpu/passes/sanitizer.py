@@ -10,18 +10,17 @@ It runs before vectors, copies and matrices are lowered. So it sees the accesses
 asks for, and none of the barriers that only the CPU needs.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from cubecl._backends.cpu import ops as cpu
 from cubecl._backends.cpu.faults import Deed
 from cubecl._backends.cpu.passes.scratch import own_lane
-from cubecl._backends.cpu.passes.used_lanes import UsedLanes
+from cubecl._backends.cpu.passes.used_lanes import UsedLanes, may_be_unused
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import (
     Atomic,
     Copy,
-    Lane,
     LaneAccess,
     OfBuffer,
     OnBarrier,
@@ -66,6 +65,11 @@ def _number(numbers: dict[_K, int], key: _K) -> int:
     return numbers.setdefault(key, len(numbers))
 
 
+def _cell_size(sharing: Iterable[Memory]) -> int:
+    """The bytes of the narrowest access to some memories."""
+    return min(form.scalar.size for memory in sharing for form in memory.forms)
+
+
 def _checks(ok: Node) -> Iterator[Node]:
     if ok.op is ops.AND:
         for part in ok.args:
@@ -88,7 +92,7 @@ class _Sanitizer(Rewriter):
         for memory in (resources := program.resources()):
             if isinstance(memory, Memory) and memory.space == "shared":
                 self.first_cells[memory] = cells
-                cells += memory.length * memory.width
+                cells += memory.size // _cell_size([memory])
         with self.nested(cpu.ONCE):
             self._call("begin_cube")
             if any(isinstance(resource, Channel) for resource in resources):
@@ -108,7 +112,7 @@ class _Sanitizer(Rewriter):
             case ops.LOAD | ops.STORE | ops.STORE_LANE | ops.ATOMIC:
                 self._access(node)
             case ops.SELECT if node in self.lanes.if_selected:
-                self._selected_lane(self.new(node.args[0]), self.lanes.if_selected[node])
+                self._selected_lane(self.new(node.args[0]), *self.lanes.if_selected[node])
             case ops.COPY:
                 self._copy(node)
             case ops.PIPELINE:
@@ -210,7 +214,7 @@ class _Sanitizer(Rewriter):
         lanes = list(range(memory.width))
         if isinstance(node.attr, LaneAccess):
             lanes = [node.attr.lane]
-        elif node.op is ops.LOAD and memory.width > 1:
+        elif may_be_unused(node):
             if node not in self.lanes.loads:
                 return
             lanes = self.lanes.always[node]
@@ -222,11 +226,10 @@ class _Sanitizer(Rewriter):
             for lane in lanes:
                 self._track(deed, memory, offset, self.index(lane))
 
-    def _selected_lane(self, condition: Node, lane: Node) -> None:
-        (load,), number = lane.args, self.index(lane.attribute(Lane).number)
+    def _selected_lane(self, condition: Node, load: Node, lane: int) -> None:
         location, self.location = self.location, load.location
         with self.when(condition):
-            self._track(Deed.READ, load.memory, self.new(load.args[0]), number)
+            self._track(Deed.READ, load.memory, self.new(load.args[0]), self.index(lane))
         self.location = location
 
     def _transfer(self, node: Node) -> None:
@@ -270,7 +273,7 @@ class _Sanitizer(Rewriter):
         channel: Channel | None = None,
     ) -> None:
         """Check an access to one scalar against those before it, and remember it."""
-        if not self._is_tracked(memory):
+        if not self._is_tracked(memory.base):
             return
         scalar = self.add(self.mul(self.cast(offset, i64), memory.width), self.cast(lane, i64))
         base, cells = self._cells(memory)
@@ -280,11 +283,12 @@ class _Sanitizer(Rewriter):
             args.append(_number(self.channels, channel))
         is_allowed = self._call("track_copy" if channel else "track", *args, gives_bool=True)
         with self.when(self.negate(is_allowed)):
-            self._fault(scalar, self._is_broadcast(memory))
+            self._fault(scalar, self._is_broadcast(memory.base))
 
     def _is_tracked(self, memory: Memory) -> bool:
         if isinstance(memory, Buffer):
-            return self.target.may_overlap or (memory.written and not memory.atomic)
+            is_atomic = all(form.atomic for form in memory.forms)
+            return self.target.may_overlap or (memory.written and not is_atomic)
         return memory.space == "shared"
 
     def _cells(self, memory: Memory) -> tuple[Node, int]:
@@ -293,11 +297,11 @@ class _Sanitizer(Rewriter):
         Those of an argument go by its address, so arguments that overlap have cells in common. The
         highest byte keeps cells of different sizes apart.
         """
-        if not isinstance(memory, Buffer):
-            return const(i64, self.first_cells[memory]), 1
-        sharing = self.buffers if self.target.may_overlap else [memory]
-        size = min(buffer.scalar.size for buffer in sharing)
-        address = self.emit(cpu.ADDRESS, (), i64, OfBuffer(self.buffers.index(memory)))
+        whole = memory.base
+        if not isinstance(whole, Buffer):
+            return const(i64, self.first_cells[whole]), memory.scalar.size // _cell_size([whole])
+        size = _cell_size(self.buffers if self.target.may_overlap else [whole])
+        address = self.emit(cpu.ADDRESS, (), i64, OfBuffer(self.buffers.index(whole)))
         base = self.add(self.apply(ops.FLOOR_DIV, address, size), size << 56)
         return base, memory.scalar.size // size
 

@@ -25,7 +25,9 @@ def is_units_own(memory: Memory) -> bool:
 
 def may_alias(target: Target, one: Memory, other: Memory) -> bool:
     """Whether a store to one memory may change another."""
-    return one is other or (target.may_overlap and one.space == other.space == "global")
+    if one.base is other.base:
+        return one is other or one.base.is_viewed
+    return target.may_overlap and one.space == other.space == "global"
 
 
 def own_lane(b: Builder) -> Node:

@@ -35,6 +35,7 @@ def rearrange_shared_arrays(program: Program) -> None:
     for node, count in accesses:
         counts[node.memory][_stride(node, slopes, lanes)] += count
     fixed = {node.memory for node, _ in accesses if node.op not in _PLAIN_ACCESSES}
+    fixed |= {memory for memory in counts if len(memory.forms) > 1}
     strides = {}
     for memory, own in counts.items():
         ((stride, count),) = own.most_common(1)

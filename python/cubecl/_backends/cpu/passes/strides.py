@@ -12,6 +12,7 @@ from cubecl._compiler.ir.attributes import Builtin
 from cubecl._compiler.ir.nodes import Block, Buffer, Node, walk
 
 _MOST_FIELDS = 16
+_DEEPEST_ITEM = 2
 
 
 def likely_strides(block: Block) -> dict[Node, int]:
@@ -26,7 +27,7 @@ def likely_strides(block: Block) -> dict[Node, int]:
             along_x.add(node.args[0] if node.op is ops.SET else node)
         if node.op not in ops.ACCESSES or node.args[0] not in along_x:
             continue
-        if isinstance(tensor := node.memory, Buffer) and tensor.rank:
+        if isinstance(tensor := node.memory.base, Buffer) and tensor.rank:
             field = 0
             for index, stride in _terms(node.args[0]):
                 axis = stride.args[0].integer
@@ -43,14 +44,19 @@ def likely_strides(block: Block) -> dict[Node, int]:
     return guesses
 
 
-def _terms(offset: Node) -> Iterator[tuple[Node | None, Node]]:
-    """The index and the stride of each axis in a tensor's offset. An index of None is 1."""
+def _terms(offset: Node, depth: int = _DEEPEST_ITEM) -> Iterator[tuple[Node | None, Node]]:
+    """The index and the stride of each axis in a tensor's offset. An index of None is 1.
+
+    The offset of a struct's field is a multiple of such a sum, plus a constant.
+    """
     while True:
         is_sum = offset.op is ops.ADD
         term = offset.args[1] if is_sum else offset
         index, stride = term.args if term.op is ops.MUL else (None, term)
         if stride.op is ops.STRIDE and stride.args[0].op is ops.CONST:
             yield index, stride
+        elif index and stride.op is ops.CONST and depth:
+            yield from _terms(index, depth - 1)
         if not is_sum:
             return
         offset = offset.args[0]

@@ -1,4 +1,4 @@
-"""Finds the lanes of loaded vectors that a unit really reads.
+"""Finds the lanes of loaded vectors, and the fields of loaded structs, that a unit really reads.
 
 `x[i][j]` loads all of `x[i]`, while other units may be writing its other lanes:
 
@@ -6,33 +6,56 @@
     a = lane 0, v               not read, as nothing uses it
     b = lane 1, v               read only if c holds
     r = select c, b, 0
+
+A struct has a load for each scalar, which counts as a vector of one lane.
 """
 
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Lane
 from cubecl._compiler.ir.nodes import Block, Effect, Node, walk
+from cubecl._compiler.passes.dead_code import live_nodes
 
 _NO_EFFECT = (Effect.PURE, Effect.READ)
+
+
+class Read(NamedTuple):
+    load: Node
+    lane: int
+
+
+def may_be_unused(node: Node) -> bool:
+    """Whether a node is a load that fetches more than the kernel may be asking for."""
+    if node.op is not ops.LOAD:
+        return False
+    return node.width > 1 or bool(node.memory.base.layout) or node.memory.base.is_viewed
+
+
+def _read_by(node: Node) -> Read | None:
+    if node.op is ops.LANE:
+        return Read(node.args[0], node.attribute(Lane).number)
+    return Read(node, 0) if may_be_unused(node) and node.width == 1 else None
 
 
 class UsedLanes:
     def __init__(self, body: Block) -> None:
         # The lanes that each load reads in any case.
         self.always: defaultdict[Node, list[int]] = defaultdict(list)
-        # The `lane` that a `select` reads if its condition holds.
-        self.if_selected: dict[Node, Node] = {}
-        nodes = list(walk(body))
+        # What a `select` reads if its condition holds.
+        self.if_selected: dict[Node, Read] = {}
+        nodes, live = list(walk(body)), live_nodes(body)
         uses = Counter(arg for node in nodes for arg in node.args)
         for block in [body, *(inner for node in nodes for inner in node.blocks)]:
             self._find_selects(block, uses)
+        reads = [read for node in nodes if node in live and (read := _read_by(node))]
         # The loads of which some lane is used. `x[i][j] = a` leaves one that is not among them.
-        self.loads = {node.args[0] for node in nodes if node.op is ops.LANE and uses[node]}
+        self.loads = {read.load for read in reads}
         selected = set(self.if_selected.values())
-        for node in nodes:
-            if node.op is ops.LANE and uses[node] and node not in selected:
-                self.always[node.args[0]].append(node.attribute(Lane).number)
+        for read in reads:
+            if read not in selected:
+                self.always[read.load].append(read.lane)
 
     def _find_selects(self, block: Block, uses: Counter[Node]) -> None:
         fresh: set[Node] = set()  # The loads that nothing with an effect has followed yet.
@@ -40,8 +63,10 @@ class UsedLanes:
             if node.op is ops.LOAD:
                 fresh.add(node)
             elif node.op is ops.SELECT:
-                lane = node.args[1]
-                if lane.op is ops.LANE and lane.args[0] in fresh and uses[lane] == 1:
-                    self.if_selected[node] = lane
+                value = node.args[1]
+                if value.op is ops.BITCAST and uses[value] == 1:
+                    value = value.args[0]
+                if (read := _read_by(value)) and read.load in fresh and uses[value] == 1:
+                    self.if_selected[node] = read
             elif node.op.effect not in _NO_EFFECT and node.op is not ops.CHECK_OVERFLOW:
                 fresh.clear()
