@@ -141,7 +141,8 @@ class Launcher:
         *args: object,
         stream: object = None,
         **kwargs: object,
-    ) -> None: ...
+    ) -> None:
+        """Run `cube_count` cubes of `cube_dim` units, where the arrays are. Indices are checked."""
     def launch_unchecked(
         self,
         cube_count: _Axes,
@@ -150,7 +151,8 @@ class Launcher:
         *args: object,
         stream: object = None,
         **kwargs: object,
-    ) -> None: ...
+    ) -> None:
+        """As `launch`, with no check of any index and no `assert`."""
     def launch_over(
         self,
         size: _Axes,
@@ -159,7 +161,8 @@ class Launcher:
         cube_dim: _Axes | None = None,
         stream: object = None,
         **kwargs: object,
-    ) -> None: ...
+    ) -> None:
+        """As `launch`, with enough cubes for `size` units."""
 
 @final
 class Variant:

@@ -11,7 +11,17 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Self,
+    TypeVar,
+    overload,
+)
 
 from cubecl import _core
 from cubecl._compiler.function import CubeFunction, Definition
@@ -19,6 +29,8 @@ from cubecl._runtime.reporting import reports_errors
 from cubecl.types import AddressType
 
 if TYPE_CHECKING:
+    import typing_extensions
+
     from cubecl._backends.backend import Backend
     from cubecl._backends.compiled import CompiledKernel
     from cubecl._runtime.translation import Translation
@@ -26,11 +38,21 @@ if TYPE_CHECKING:
     from cubecl.abi._signature import Entry
     from cubecl.cpp import KernelSource
 
+    # A bare `Kernel` is any kernel. Python's own TypeVar takes a default only from 3.13.
+    _Marked = typing_extensions.TypeVar(
+        "_Marked", bound=Callable[..., Any], covariant=True, default=Callable[..., Any]
+    )
+else:
+    _Marked = TypeVar("_Marked")
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Owner = TypeVar("_Owner")
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
 @_core.own_methods
-class Kernel(_core.Launcher, CubeFunction):
+class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
     """A function marked `@cube`. It can be launched, emitted, or called by another."""
 
     __name__: str
@@ -47,7 +69,9 @@ class Kernel(_core.Launcher, CubeFunction):
         self._parsed: Variants | None = None
         self._specializations: dict[Hashable, Self] = {}
 
-    def specialize(self, /, **bindings: Any) -> Kernel:
+    def specialize(
+        self: Kernel[Callable[..., _T]], /, **bindings: Any
+    ) -> Kernel[Callable[..., _T]]:
         """This kernel, with type variables and `Comptime` parameters fixed by name."""
         return self._specialized(bindings, self._definition)
 
@@ -163,14 +187,36 @@ class Kernel(_core.Launcher, CubeFunction):
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
         return self._variants.prepare(variant)
 
-    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+    def _call(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(
             f"{self.__name__}() is marked @cube, so only other @cube functions can call it: "
             f"run it with {self.__name__}.launch(cube_count, cube_dim, ...)"
         )
 
+    if TYPE_CHECKING:
+        __call__: _Marked
+
+        # How `methods.Method` binds. Checkers tell `cls` and `self` by type, and not by name.
+        @overload
+        def __get__(
+            self: Kernel[Callable[Concatenate[type[_Owner], _P], _T]],
+            instance: object,
+            owner: type[_Owner],
+        ) -> Kernel[Callable[_P, _T]]: ...
+        @overload
+        def __get__(self, instance: None, owner: type) -> Self: ...
+        @overload
+        def __get__(
+            self: Kernel[Callable[Concatenate[_Owner, _P], _T]], instance: _Owner, owner: type
+        ) -> Kernel[Callable[_P, _T]]: ...
+        @overload
+        def __get__(self, instance: object, owner: type) -> Kernel: ...
+        def __get__(self, instance: object, owner: type) -> Any: ...
+    else:
+        __call__ = _call
+
     def __getitem__(self, _: object) -> NoReturn:
-        self()
+        self._call()
 
     def __repr__(self) -> str:
         fixed = "".join(f", {name}={value!r}" for name, value in self._bindings.items())
@@ -205,9 +251,13 @@ def _check_address_type(address_type: object) -> None:
 
 
 @overload
-def cube(function: Callable[..., Any], /, *, address_type: AddressType | None = None) -> Kernel: ...
+def cube(
+    function: _Function, /, *, address_type: AddressType | None = None
+) -> Kernel[_Function]: ...
 @overload
-def cube(*, address_type: AddressType | None = None) -> Callable[[Callable[..., Any]], Kernel]: ...
+def cube(
+    *, address_type: AddressType | None = None
+) -> Callable[[_Function], Kernel[_Function]]: ...
 def cube(
     function: Callable[..., Any] | None = None, /, *, address_type: AddressType | None = None
 ) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
@@ -238,7 +288,7 @@ def cube(
                 return methods.declare(definition, address_type, enclosing)
         return Kernel(definition, address_type, {})
 
-    return mark if function is None else mark(function)  # type: ignore[no-any-return]
+    return mark if function is None else mark(function)
 
 
 def _require_cls(kernel: Kernel) -> Kernel:
