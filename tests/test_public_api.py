@@ -6,6 +6,7 @@ Annotations are left out, since their text differs between versions of Python.
 import enum
 import importlib
 import inspect
+import typing
 from pathlib import Path
 
 from cubecl import AddressType, Array, CompileError, abi, cpp, cube, cuda, f32, testing, types
@@ -58,6 +59,7 @@ def is_ours(cls):
 def describe_class(path, cls, public, instances):
     """Its constructor and bases, then the members that no public base has."""
     bases = [base for base in cls.__mro__[1:-1] if base in public or not is_ours(base)]
+    bases = [base for base in bases if base is not typing.Generic]
     owners = [owner for owner in cls.__mro__ if is_ours(owner)]
     is_made = cls in public and any({"__init__", "__new__"} & vars(o).keys() for o in owners)
     arguments = signature(cls) if is_made and not issubclass(cls, enum.Enum) else ""

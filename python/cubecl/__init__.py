@@ -6,7 +6,31 @@ An independent implementation of CubeCL's kernel model and launch ABI.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from cubecl._compiler.language import (
+from cubecl._core import __version__ as __version__
+from cubecl._errors import CompileError, CubeclError, DeviceError, SanitizerError, ToolchainError
+from cubecl._language.arrays import Array, Tensor, bitcast, const_array, local_array, shared_array
+from cubecl._language.atomics import Atomic
+from cubecl._language.loops import unroll
+from cubecl._language.planes import (
+    plane_all,
+    plane_any,
+    plane_ballot,
+    plane_broadcast,
+    plane_elect,
+    plane_exclusive_prod,
+    plane_exclusive_sum,
+    plane_inclusive_prod,
+    plane_inclusive_sum,
+    plane_max,
+    plane_min,
+    plane_prod,
+    plane_shuffle,
+    plane_shuffle_down,
+    plane_shuffle_up,
+    plane_shuffle_xor,
+    plane_sum,
+)
+from cubecl._language.positions import (
     ABSOLUTE_POS,
     ABSOLUTE_POS_X,
     ABSOLUTE_POS_Y,
@@ -30,35 +54,9 @@ from cubecl._compiler.language import (
     UNIT_POS_X,
     UNIT_POS_Y,
     UNIT_POS_Z,
-    Barrier,
-    Pipeline,
-    bitcast,
-    const_array,
-    local_array,
-    plane_all,
-    plane_any,
-    plane_ballot,
-    plane_broadcast,
-    plane_elect,
-    plane_exclusive_prod,
-    plane_exclusive_sum,
-    plane_inclusive_prod,
-    plane_inclusive_sum,
-    plane_max,
-    plane_min,
-    plane_prod,
-    plane_shuffle,
-    plane_shuffle_down,
-    plane_shuffle_up,
-    plane_shuffle_xor,
-    plane_sum,
-    shared_array,
-    sync_cube,
-    sync_plane,
-    unroll,
 )
-from cubecl._core import __version__ as __version__
-from cubecl._errors import CompileError, CubeclError, DeviceError, SanitizerError, ToolchainError
+from cubecl._language.synchronization import Barrier, Pipeline, sync_cube, sync_plane
+from cubecl._language.vectors import Vector
 from cubecl._runtime.kernel import cube, sanitize
 from cubecl._runtime.profile import profile
 from cubecl._runtime.tuning.decorator import autotune
@@ -91,7 +89,7 @@ from cubecl.types import (
     ue8m0,
     usize,
 )
-from cubecl.types._parameters import Alias, Array, Atomic, Comptime, Tensor, TensorMap, Vector
+from cubecl.types._parameters import Alias, Comptime, TensorMap
 
 __all__ = [
     "ABSOLUTE_POS",

@@ -1,6 +1,6 @@
 """Matrix fragments, which the units of a plane hold and multiply together."""
 
-from cubecl._compiler.matrices import (
+from cubecl._language.matrices import (
     Matrix,
     MatrixIdent,
     MatrixLayout,

@@ -7,7 +7,7 @@ line. A body with no `return` is one expression. Its result is a number or a fla
 
 PREAMBLE = """
 import numpy as np
-import enum, functools, itertools, math, operator
+import dataclasses, enum, functools, itertools, math, operator
 from typing import NamedTuple
 from cubecl import cube
 
@@ -18,6 +18,17 @@ class P(NamedTuple):
 class Q(NamedTuple):
     second: int
     first: int
+
+@dataclasses.dataclass
+class Base:
+    n: int
+
+    def twice(self):
+        return 2 * self.n
+
+class Derived(Base):
+    def twice(self):
+        return super().twice() + 1
 
 class Mode(enum.IntEnum):
     ADD = 0
@@ -90,6 +101,10 @@ BUILT_INS = [
     "[*map(lambda n: n + a, (1, 2)), *filter(None, (0, 1)), sum(map(lambda k: x[k], range(3)))]",
     "[*itertools.chain((k for k in (a, b)), (1,)), functools.reduce(lambda p, k: x[k], (0, 1))]",
     "operator.add(a, b), operator.sub(a, b), operator.mul(a, b), operator.truediv(u, v)",
+    "operator.floordiv(a, 3), operator.mod(a, 3), operator.pow(a, 2), operator.abs(a)",
+    "isinstance(a, int), isinstance(u, int | tuple), type(u) is float, hasattr(P(a, b), 'first')",
+    "getattr(P(a, b), 'second'), complex(u, v).imag",
+    "d = Derived(a) ;; setattr(d, 'n', b) ;; return d.twice()",
     "operator.and_(a, b), operator.or_(a, b), operator.xor(a, b)",
     "math.floor(u), math.ceil(u), math.trunc(u), math.floor(a), math.fabs(a), math.fmod(u, v)",
     "math.copysign(a, u), math.isnan(u), math.isinf(a), math.isfinite(u), math.pow(v, a)",
@@ -192,10 +207,9 @@ REFUSED = {
     "len(x[::2])": "cannot have a step",
     "TABLE[a]": "const_array()",
     "len(f'{a}')": "has no len()",
-    "isinstance(a, int)": "runs at compile time",
     "round(u, 1)": "too many positional arguments",
     "min(a, b, key=abs)": "unexpected keyword argument",
-    "math.log(u, 2)": "takes 1 arguments",
+    "math.log(u, 2)": "too many positional",
     "(lambda k: k)(k=1, **{'k': 2})": "given twice",
     "(n := a)": "do not support :=",
     "late(a)()": "no one value",
@@ -229,7 +243,7 @@ REFUSED = {
     "for k in x: ;;     pass ;; else: ;;     return 1 ;; return 0": "else on a loop",
     "assert a ;; return 0": "assert acts at compile time",
     "if a: ;;     raise ValueError ;; return 0": "raise acts at compile time",
-    "P.first = a ;; return 0": "to nothing else",
+    "P.first = a ;; return 0": "to the fields of a dataclass",
     "del a ;; return 0": "do not support",
     "def f(): ;;     pass ;; return 0": "nested functions",
     "async def f(): ;;     await a ;;     async with a: ;;         async for k in a:"

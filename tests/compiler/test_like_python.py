@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from cubecl import Array, CompileError, Comptime, Tensor, cube, f32, f64, i32, i64, unroll
-from cubecl._compiler.frontend.python_builtins import BUILTINS
-from cubecl._compiler.functions import MathFunction
+from cubecl._compiler.builtin import MEANINGS
+from cubecl._language import complete  # noqa: F401
 from tests.compiler.python_cases import AGREEING, PREAMBLE, REFUSED
 
 INPUTS = [
@@ -99,10 +99,16 @@ def test_the_cases_have_every_kind_of_syntax():
     assert kinds - {type(node).__name__ for node in nodes_of([*agreeing, *REFUSED])} == set()
 
 
+def is_pythons(function):
+    """`print` gives nothing to compare."""
+    home = getattr(function, "__module__", None)
+    return home in ("builtins", "math", "_operator") and function is not print
+
+
 def test_the_cases_call_every_built_in():
     calls = nodes_of(body for bodies in AGREEING.values() for body in bodies)
     called = {ast.unparse(n.func).rpartition(".")[2] for n in calls if isinstance(n, ast.Call)}
-    known = {function.__name__ for function in BUILTINS if not isinstance(function, MathFunction)}
+    known = {function.__name__ for function in MEANINGS if is_pythons(function)}
     assert known - called <= {"fma"}  # Python has it from 3.13.
 
 

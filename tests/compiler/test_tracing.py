@@ -5,7 +5,7 @@ import importlib
 import operator
 import sys
 import types
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -80,11 +80,8 @@ def test_values():
     assert o.tolist() == [300, 1, sum(i**3 for i in range(5000)), 0.1, 4e9, 1e10, -0.2, 5, 1]
 
 
-class Point(NamedTuple):
-    x: object
-
-    def is_origin(self):
-        return self.x == 0
+def hidden_is_zero(read):
+    return read() == 0
 
 
 def is_leader():
@@ -94,7 +91,7 @@ def is_leader():
 def test_compile_time_code_cannot_compare_what_is_not_known_yet():
     @cube
     def kernel(y: Array[i32], which: Comptime[int]):
-        if is_leader() if which else Point(y[0]).is_origin():
+        if is_leader() if which else hidden_is_zero(lambda: y[0]):
             y[0] = 1
 
     with pytest.raises(CompileError, match="cannot steer compile-time code"):

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any, NoReturn
 
+from cubecl._language.arrays import Array, Tensor
+from cubecl._language.atomics import Atomic
+from cubecl._language.vectors import Vector
 from cubecl.abi._signature import Entry
-from cubecl.types._parameters import Alias, Array, Atomic, Tensor, TensorMap, Vector
+from cubecl.types._parameters import Alias, TensorMap
 from cubecl.types._scalars import SCALARS, bool_
 
 SCALAR_NAMES = {**SCALARS, "bool_": bool_}

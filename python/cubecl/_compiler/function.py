@@ -26,14 +26,21 @@ class Definition(NamedTuple):
     overrides: Mapping[str, Any] = {}
 
     @classmethod
-    def capture(cls, function: FunctionType, enclosing: Mapping[str, Any]) -> Definition:
-        """Record a function that was just defined among the locals `enclosing`."""
-        return cls(function, _lines(function), _annotated_with(function, enclosing))
+    def capture(
+        cls, function: FunctionType, enclosing: Mapping[str, Any], *, is_late: bool = False
+    ) -> Definition:
+        """Record a function that was defined among the locals `enclosing`, just now by default."""
+        return cls(function, _lines(function, is_late), _annotated_with(function, enclosing))
 
     def portable(self) -> Definition:
         """The same for another process, where the function has only the globals of its body."""
         scope = _annotated_with(self.function, self.function.__globals__) | self.annotation_scope
         return self._replace(annotation_scope=scope)
+
+
+def is_library(definition: object) -> bool:
+    """Whether a function or a class is a part of the language that is written in the language."""
+    return str(getattr(definition, "__module__", "")).startswith("cubecl._language.")
 
 
 def closure_cells(function: FunctionType) -> dict[str, CellType]:
@@ -63,7 +70,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def _lines(function: FunctionType) -> list[str]:
+def _lines(function: FunctionType, is_late: bool) -> list[str]:
     """The text that a function was compiled from, if it is to be had."""
     code, home = function.__code__, function.__globals__
     file = code.co_filename
@@ -71,7 +78,11 @@ def _lines(function: FunctionType) -> list[str]:
     if str(home.get("__file__")).endswith(os.sep + file):
         file = home["__file__"]
     # A factory may run long after its module was imported, when the file has been edited.
-    if "<locals>" in code.co_qualname and home.get("__file__") == file and _is_edited(file):
+    if (
+        (is_late or "<locals>" in code.co_qualname)
+        and home.get("__file__") == file
+        and _is_edited(file)
+    ):
         for _ in range(2):
             lines = linecache.getlines(file, home)
             with suppress(SyntaxError):

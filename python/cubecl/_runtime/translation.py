@@ -10,6 +10,7 @@ from cubecl._compiler.frontend.tracer import trace
 from cubecl._compiler.function import Definition
 from cubecl._compiler.ir.target import Target
 from cubecl._compiler.passes.pipeline import lower, stages
+from cubecl._language import complete  # noqa: F401
 from cubecl._runtime.usage import Usage
 from cubecl.cpp import KernelSource
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -125,7 +126,9 @@ class Alias(Frozen):
         self._freeze(position=check_count("position", position))
 
 
-class _Annotation:
+class Annotation:
+    """A class whose square brackets give the type of a parameter or of an item."""
+
     _example = "f32"
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -133,28 +136,14 @@ class _Annotation:
         raise TypeError(f"{name} takes square brackets, as in {name}[{self._example}]")
 
 
-class Array(_Annotation):
-    """`Array[T]` takes any C-contiguous array, and sees it flat."""
-
-    def __class_getitem__(cls, item: Item) -> BufferParameter:
-        return BufferParameter("array", item)
-
-
-class Tensor(_Annotation):
-    """`Tensor[T]` takes any array without negative strides, and keeps its shape and strides."""
-
-    def __class_getitem__(cls, item: Item) -> BufferParameter:
-        return BufferParameter("tensor", item)
-
-
-class TensorMap(_Annotation):
+class TensorMap(Annotation):
     """`TensorMap[T]`, in a packer's signature, is a tensor passed with a CUDA descriptor."""
 
     def __class_getitem__(cls, item: Item) -> BufferParameter:
         return BufferParameter("tensor_map", item)
 
 
-class Comptime(_Annotation):
+class Comptime(Annotation):
     """`Comptime[int]` takes any hashable value, and compiles a variant of the kernel for each."""
 
     _example = "int"
@@ -163,19 +152,8 @@ class Comptime(_Annotation):
         return ComptimeParameter(hint)
 
 
-class Vector(_Annotation):
-    """`Vector[f32, 4]` is a `VectorType` of a scalar."""
-
-    _example = "f32, 4"
-
-    def __class_getitem__(cls, arguments: tuple[ScalarType | TypeVar, int]) -> VectorType:
-        return vector_of(arguments)
-
-
-class Atomic(_Annotation):
-    """`Atomic[u32]` is an `AtomicType`."""
-
-    _example = "u32"
-
-    def __class_getitem__(cls, item: Item) -> AtomicType:
-        return atomic_of(item)
+def __getattr__(name: str) -> Any:
+    """Stored pickles may name these classes as this module's."""
+    if name not in ("Array", "Atomic", "Tensor", "Vector"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(sys.modules["cubecl"], name)

@@ -14,7 +14,16 @@ from cubecl._compiler.frontend.conversion import (
     integer,
     require_assignable,
 )
-from cubecl._compiler.frontend.values import Kind, Place, Strided, Value, View, known, literal
+from cubecl._compiler.frontend.values import (
+    Kind,
+    Place,
+    Shape,
+    Strided,
+    Value,
+    View,
+    known,
+    literal,
+)
 from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.attributes import Atomic, Lane, LaneAccess, OfBuffer
 from cubecl._compiler.ir.builder import TRUE, const, is_const
@@ -161,6 +170,10 @@ def lane(b: Context, vector: Value, key: Any) -> Value:
     return vector.as_lane(result)
 
 
+def lane_count(b: Context, vector: Value) -> int:
+    return len(vector.lanes)
+
+
 def with_lane(b: Context, vector: Value, key: Any, value: Any) -> Value:
     """The vector after `vector[key] = value`."""
     kind = vector.kind.with_lanes(None)
@@ -204,7 +217,10 @@ def tensor_field(b: Context, tensor: Strided, op: Op) -> Node:
     )
 
 
-def ndim(b: Context, tensor: Strided) -> Value:
+def ndim(b: Context, array: View | Strided | Shape) -> Any:
+    if isinstance(array, View):
+        return len(array.shape)
+    tensor = array.tensor if isinstance(array, Shape) else array
     b.ranks_read.add(tensor.memory)
     return b.isize(tensor_field(b, tensor, ops.RANK))
 
@@ -290,7 +306,35 @@ def _tensor_item(b: Context, tensor: Strided, indices: Sequence[Any]) -> Place:
     return Place(tensor.memory, tensor.item, reduce(b.add, terms, b.offset(0)), b.all(*checks))
 
 
-def extent(b: Context, view: View, axis: int) -> Any:
+def extent(b: Context, array: View | Strided, axis: Any) -> Any:
     """The length of an axis. That of a declared array is a compile-time number."""
-    value = b.isize(view.shape[axis])
-    return value if view.memory.space == "global" else known(value)
+    if isinstance(array, Strided):
+        return b.isize(axis_field(b, array, ops.SHAPE, axis))
+    value = b.isize(array.shape[axis])
+    return value if array.memory.space == "global" else known(value)
+
+
+def shape(b: Context, array: View | Strided) -> Any:
+    if isinstance(array, Strided):
+        return Shape(array)
+    return tuple(extent(b, array, axis) for axis in range(len(array.shape)))
+
+
+def shape_item(b: Context, shape: Shape, axis: Any) -> Any:
+    return extent(b, shape.tensor, axis)
+
+
+def stride(b: Context, tensor: Strided, axis: Any) -> Value:
+    return b.isize(axis_field(b, tensor, ops.STRIDE, axis))
+
+
+def size(b: Context, array: View | Strided) -> Any:
+    if isinstance(array, Strided):
+        return b.isize(tensor_field(b, array, ops.LEN))
+    return extent(b, flattened(b, array), 0)
+
+
+def read(b: Context, array: View | Strided, key: Any) -> Any:
+    """`array[key]`: an item, an atomic or a part of the array."""
+    found = locate(b, array, key)
+    return load(b, found) if isinstance(found, Place) and not found.memory.atomic else found

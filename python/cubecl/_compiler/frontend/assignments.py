@@ -5,22 +5,14 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from cubecl._compiler.frontend import arrays, comptime, containers
-from cubecl._compiler.frontend.conversion import cast, coerce, python_cast
-from cubecl._compiler.frontend.declarations import item_kind
-from cubecl._compiler.frontend.expressions import (
-    binary,
-    evaluate,
-    python_operator,
-    subscript,
-    unpack,
-)
+from cubecl._compiler.frontend import annotations, arrays, comptime, containers, members, operators
+from cubecl._compiler.frontend.conversion import coerce
+from cubecl._compiler.frontend.expressions import OPERATORS, evaluate, subscript, unpack
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.mutation import MUTABLE
 from cubecl._compiler.frontend.signature import computed_as
 from cubecl._compiler.frontend.slots import is_number
 from cubecl._compiler.frontend.values import (
-    UNTYPED_FLOAT,
     Place,
     Runtime,
     Strided,
@@ -28,10 +20,8 @@ from cubecl._compiler.frontend.values import (
     View,
     describe,
     is_static,
-    known,
 )
 from cubecl._errors import CompileError
-from cubecl.types import ScalarType, VectorType, bool_
 
 
 class _Target(NamedTuple):
@@ -79,34 +69,10 @@ def _keep_argument(frame: Frame, name: str, value: Any) -> None:
 
 def annotated(frame: Frame, annotation: Any, value: Any, into: str) -> Any:
     """A value as the type that it is annotated with. Other annotations are for readers."""
-    if annotation is int or annotation is float:
-        return (
-            _as_python_number(frame, annotation, value, into) if isinstance(value, Value) else value
-        )
     if isinstance(annotation, TypeVar):
         kind = frame.bound_to(annotation)
         return coerce(frame.b, value, kind._replace(scalar=computed_as(kind.scalar)), into)
-    ty = frame.adopt(annotation)
-    if isinstance(ty, ScalarType | VectorType):
-        return coerce(frame.b, value, item_kind(ty, "an annotation"), into)
-    return value
-
-
-def _as_python_number(frame: Frame, python: type[int | float], value: Value, into: str) -> Any:
-    """`int` widens an integer, and `float` a float or an integer. Neither drops a fraction."""
-    b = frame.b
-    if value.provisional or value.type is bool_ or (python is int and value.type.is_float):
-        return value
-    if python is int or (value.type.is_float and not value.kind.is_untyped):
-        return python_cast(python, b, value)
-    if not b.floats.converts((b.location, into)):
-        return value
-    if value.type.is_integer and (constant := known(value)) is not value:
-        return constant  # As a literal, it divides as a float does, and still sizes an array.
-    # An untyped float counts too: it may be one only because an earlier trace converted it here.
-    converted = cast(b, value, UNTYPED_FLOAT)
-    b.floats.note_conversion((b.location, into), converted.site)
-    return converted
+    return annotations.converted(frame.b, frame.adopt(annotation), value, into)
 
 
 def update(frame: Frame, node: ast.AugAssign) -> None:
@@ -117,17 +83,22 @@ def update(frame: Frame, node: ast.AugAssign) -> None:
         raise CompileError("this would not be atomic: use .fetch_add() and its family")
     operand, mutations = evaluate(frame, node.value), frame.b.mutations
     frame.b.location = frame.locate(node)
+    b, name = frame.b, OPERATORS[type(node.op)]
+    if (method := members.special(b, old, f"__i{name}__")) and (
+        new := method(operand)
+    ) is not NotImplemented:
+        target.write(new)
+        return
     if not isinstance(old, MUTABLE) or isinstance(operand, Runtime):
-        target.write(binary(frame, node.op, old, operand))
+        target.write(operators.binary(b, name, old, operand))
         return
     if isinstance(operand, Iterator):
         operand = containers.items(frame.b, operand)
-    in_place = getattr(operator, f"i{python_operator(node.op).__name__.rstrip('_')}")
     if mutations.can_change_freely(old):
         mutations.note_change(old)
-        new = comptime.run(in_place, old, operand)
+        new = comptime.run(operators.python_operator(f"i{name}"), old, operand)
     else:
-        new = binary(frame, node.op, old, operand)
+        new = operators.binary(b, name, old, operand)
         mutations.note_made(new)
         mutations.note_replaced(old, (frame, getattr(node.target, "id", None)))
     target.write(new)
@@ -136,9 +107,15 @@ def update(frame: Frame, node: ast.AugAssign) -> None:
 def _target(frame: Frame, node: ast.expr) -> _Target:
     if isinstance(node, ast.Name):
         return _Target(lambda: evaluate(frame, node), lambda value: _rebind(frame, node.id, value))
-    if not isinstance(node, ast.Subscript):
+    if not isinstance(node, ast.Subscript | ast.Attribute):
         return _Target(lambda: evaluate(frame, node), _refuse)
     b, parent = frame.b, _target(frame, node.value)
+    if isinstance(node, ast.Attribute):
+        struct = parent.read()
+        return _Target(
+            lambda: frame.adopt(members.attribute(b, struct, node.attr)),
+            lambda value: members.set_attribute(b, struct, node.attr, value),
+        )
     owner, key = parent.read(), evaluate(frame, node.slice)
     location = b.location = frame.locate(node)
     if (place := parent.place) is not None and place.item.lanes:
@@ -174,10 +151,13 @@ def _rebind(frame: Frame, name: str, value: Any) -> None:
 
 
 def _refuse(_: object) -> None:
-    raise CompileError("kernels assign to names and to items of arrays, and to nothing else")
+    raise CompileError("kernels assign to names, fields and items of arrays, and to nothing else")
 
 
 def _mutate(frame: Frame, owner: Any, key: Any, value: Any) -> None:
+    if method := members.special(frame.b, owner, "__setitem__"):
+        method(key, value)
+        return
     if isinstance(owner, Runtime):
         raise CompileError(f"{describe(owner)} has no items to assign")
     if not is_static((key, value)):

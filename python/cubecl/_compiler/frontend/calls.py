@@ -1,30 +1,25 @@
 """What a call means, by what is called."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from types import FunctionType, ModuleType
-from typing import Any
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, get_origin
 
-from cubecl._compiler import language, matrices
+from cubecl._compiler.builtin import Emit, Meaning, meaning_of
 from cubecl._compiler.frontend import (
-    arithmetic,
-    collectives,
+    complex_numbers,
     comptime,
     containers,
     declarations,
     members,
+    methods,
+    structs,
 )
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.conversion import (
-    cast,
-    coerce,
-    convert_all,
-)
+from cubecl._compiler.frontend.conversion import cast, coerce, convert_all
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.lambdas import Lambda
-from cubecl._compiler.frontend.printing import print_
-from cubecl._compiler.frontend.python_builtins import BUILTINS
 from cubecl._compiler.frontend.values import (
     Method,
     Runtime,
@@ -35,80 +30,26 @@ from cubecl._compiler.frontend.values import (
     known,
 )
 from cubecl._compiler.function import CubeFunction
-from cubecl._compiler.functions import FUNCTIONS, MathFunction
-from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.attributes import Reduction, Scan
-from cubecl._compiler.ir.nodes import Op
 from cubecl._errors import CompileError
-from cubecl.types import ScalarType, VectorType
+from cubecl.types import ComplexType, ScalarType, VectorType
+from cubecl.types._structs import is_struct
 
-_Handler = Callable[..., Any]
 # These take items from an iterator only when they are asked for their own.
 _LAZY = (zip, enumerate, map, filter, iter, next)
 
 
-def _combining(op: Op, attr: Reduction | Scan) -> _Handler:
-    return partial(collectives.plane_combine, op, attr)
-
-
-def _unroll(b: Context, iterable: Any) -> Any:
-    items = containers.as_iterable(b, iterable)
-    return tuple(items) if isinstance(items, range) else items  # A range is a run-time loop.
-
-
-# Each takes the context and the arguments of the declaration, in order.
-_INTRINSICS: dict[Callable[..., Any], _Handler] = {
-    language.unroll: _unroll,
-    language.shared_array: declarations.shared_array,
-    language.local_array: declarations.local_array,
-    language.const_array: declarations.const_array,
-    language.bitcast: lambda b, value, ty: arithmetic.bitcast(
-        b, value, declarations.item_kind(ty, "the second argument of bitcast()")
-    ),
-    language.sync_cube: collectives.sync_cube,
-    language.sync_plane: collectives.sync_plane,
-    language.plane_sum: _combining(ops.PLANE_REDUCE, Reduction(ops.ADD)),
-    language.plane_prod: _combining(ops.PLANE_REDUCE, Reduction(ops.MUL)),
-    language.plane_min: _combining(ops.PLANE_REDUCE, Reduction(ops.MIN)),
-    language.plane_max: _combining(ops.PLANE_REDUCE, Reduction(ops.MAX)),
-    language.plane_inclusive_sum: _combining(ops.PLANE_SCAN, Scan(ops.ADD, True)),
-    language.plane_exclusive_sum: _combining(ops.PLANE_SCAN, Scan(ops.ADD, False)),
-    language.plane_inclusive_prod: _combining(ops.PLANE_SCAN, Scan(ops.MUL, True)),
-    language.plane_exclusive_prod: _combining(ops.PLANE_SCAN, Scan(ops.MUL, False)),
-    language.plane_all: partial(collectives.plane_vote, ops.AND),
-    language.plane_any: partial(collectives.plane_vote, ops.OR),
-    language.plane_ballot: collectives.plane_ballot,
-    language.plane_elect: collectives.plane_elect,
-    language.plane_broadcast: partial(collectives.plane_shuffle, None),
-    language.plane_shuffle: partial(collectives.plane_shuffle, None),
-    language.plane_shuffle_xor: partial(collectives.plane_shuffle, ops.XOR),
-    language.plane_shuffle_up: partial(collectives.plane_shuffle, ops.SUB),
-    language.plane_shuffle_down: partial(collectives.plane_shuffle, ops.ADD),
-    language.Barrier.local: collectives.unit_barrier,
-    language.Barrier.shared: collectives.cube_barrier,
-    language.Pipeline: collectives.pipeline,
-    matrices.Matrix: collectives.matrix,
-    matrices.fill: collectives.fill,
-    matrices.load: collectives.load,
-    matrices.load_with_layout: collectives.load_with_layout,
-    matrices.store: collectives.store,
-    matrices.execute: collectives.execute,
-}
-
-
 def is_traced(callee: object) -> bool:
     """Whether calling something makes run-time code, whatever the arguments."""
-    return (
-        isinstance(callee, CubeFunction | ScalarType | VectorType | Lambda)
-        or callee is print
-        or callee is language.Barrier
-        or _find(_INTRINSICS, callee) is not None
-    )
+    if isinstance(callee, CubeFunction | ScalarType | VectorType | ComplexType | Lambda):
+        return True
+    meaning = _meaning(callee)
+    return meaning is not None and not meaning.folds
 
 
-def _find(table: dict[Callable[..., Any], _Handler], callee: Any) -> _Handler | None:
-    is_known_sort = isinstance(callee, FunctionType | type | MathFunction | type(len))
-    return table.get(callee) if is_known_sort else None
+def _meaning(callee: Any) -> Meaning | None:
+    """That of a built-in function, or of the constructor of a built-in class."""
+    meaning = meaning_of(callee)
+    return meaning or meaning_of(vars(callee).get("__init__")) if type(callee) is type else meaning
 
 
 def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -118,43 +59,87 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
         return frame.inline(frame, callee, args, kwargs)
     if isinstance(callee, Lambda):
         return comptime.run(callee, *args, **kwargs)
-    args = [_passed(b, callee, value) for value in args]
-    kwargs = {name: _passed(b, callee, value) for name, value in kwargs.items()}
     if isinstance(callee, Method):
-        method = members.method(b, callee)
-        _bind(callee.name, inspect.signature(method), args, kwargs)
-        return method(*args, **kwargs)
-    if isinstance(callee, ScalarType | VectorType):
-        return _construct(b, callee, args, kwargs)
+        return call(frame, callee.function, [callee.owner, *args], kwargs)
     if isinstance(callee, Runtime):
         advice = "leave out the ()" if not args else "indexing takes square brackets"
         raise CompileError(f"{describe(callee)} cannot be called: {advice}")
-    if callee is print:
-        return print_(b, *args, **kwargs)
-    if callee is language.Barrier:
-        raise CompileError("a barrier is made by Barrier.local() or Barrier.shared(...)")
-    if handler := _find(_INTRINSICS, callee):
-        return handler(b, *_bind(callee.__name__, inspect.signature(callee), args, kwargs).values())
-    is_record = isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_make")
-    is_search = (callee is any or callee is all) and any(isinstance(a, Iterator) for a in args)
-    if is_record or (is_static((args, kwargs)) and not is_search):
+    if type(callee) is MethodType and _is_struct_or_class(callee.__self__):
+        return _call_method(frame, callee, args, kwargs)
+    if type(callee) is FunctionType and callee in b.methods.of_structs:
+        return methods.invoke(b, callee, args, kwargs)
+    if is_struct(cls := get_origin(callee) or callee):
+        return structs.construct(b, cls, args, kwargs)
+    if method := members.special(b, callee, "__call__"):
+        return method(*args, **kwargs)
+    meaning = _meaning(callee)
+    args = [_passed(b, callee, meaning, value) for value in args]
+    kwargs = {name: _passed(b, callee, meaning, value) for name, value in kwargs.items()}
+    if isinstance(callee, ScalarType | VectorType):
+        return _construct(b, callee, args, kwargs)
+    if isinstance(callee, ComplexType):
+        return complex_numbers.cast(b, callee, args, kwargs)
+    if meaning and not _folds(meaning, args, kwargs):
+        is_constructor = meaning_of(callee) is None
+        return _apply(b, meaning, [None, *args] if is_constructor else args, kwargs)
+    if is_static((args, kwargs)):
         return _run(b, callee, args, kwargs)
-    if handler := _find(BUILTINS, callee):
-        _bind(callee.__name__, inspect.signature(handler), [b, *args], kwargs)
-        return handler(b, *args, **kwargs)
     if is_static((constants := list(map(known, args)), kwargs)):
         return call(frame, callee, constants, kwargs)
     raise CompileError(_refusal(callee, first_runtime((args, kwargs))))
 
 
-def _passed(b: Context, callee: Any, value: Any) -> Any:
+def _is_struct_or_class(value: object) -> bool:
+    return is_struct(value) or is_struct(type(value))
+
+
+def _call_method(frame: Frame, method: MethodType, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    b, function, owner = frame.b, method.__func__, method.__self__
+    if isinstance(function, CubeFunction):
+        return call(frame, function, [owner, *args], kwargs)
+    if methods.is_written(function):
+        return methods.invoke(b, function, [owner, *args], kwargs)
+    # What is left, Python has generated.
+    match getattr(function, "__name__", None):
+        case "_replace" if not args:
+            return structs.replace(b, owner, kwargs)
+        case "_make" if len(args) == 1:
+            return call(frame, owner, containers.items(b, args[0]), kwargs)
+        case "_asdict":
+            return _run(b, method, args, kwargs)
+        case "__init__":
+            cls = next(c for c in type(owner).__mro__ if vars(c).get("__init__") is function)
+            return structs.initialize(b, cls, owner, args, kwargs)
+    if not is_static((owner, args, kwargs)):
+        raise CompileError(_refusal(method, first_runtime((owner, args, kwargs))))
+    return _run(b, method, args, kwargs)
+
+
+def _folds(meaning: Meaning, args: list[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether a built-in runs as ordinary Python. An iterator may hide run-time values."""
+    is_search = meaning.is_lazy and any(isinstance(value, Iterator) for value in args)
+    is_copy = meaning.copies and any(is_struct(type(value)) for value in args)
+    return meaning.folds and not (is_search or is_copy) and is_static((args, kwargs))
+
+
+def _apply(b: Context, meaning: Meaning, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if meaning.is_inlined:
+        return methods.invoke(b, meaning.body, args, kwargs)
+    try:
+        result = meaning.body(*args, **kwargs)
+    except TypeError:
+        _bind(meaning.name, inspect.signature(meaning.body), args, kwargs)
+        raise
+    return result.function(b, *result.args) if isinstance(result, Emit) else result
+
+
+def _passed(b: Context, callee: Any, meaning: Meaning | None, value: Any) -> Any:
     """An argument as a function gets it. An iterator may hide run-time values, as a list cannot."""
-    if not isinstance(value, Iterator) or any(callee is f for f in (any, all, language.unroll)):
+    if not isinstance(value, Iterator) or (meaning and meaning.is_lazy):
         return value
-    is_lazy = any(callee is function for function in _LAZY) or _module_of(callee) == "itertools"
-    if is_lazy:
+    if any(callee is function for function in _LAZY) or _module_of(callee) == "itertools":
         return containers.advancing(b, value)
-    if _find(BUILTINS, callee) or _find(_INTRINSICS, callee):
+    if meaning:
         return comptime.run(list, containers.advancing(b, value))
     if isinstance(value, containers.Generator):
         items = value.look_ahead()
@@ -220,11 +205,8 @@ def _construct(b: Context, ty: ScalarType | VectorType, args: list[Any], kwargs:
 
 def _refusal(callee: Any, argument: Runtime | None) -> str:
     name = getattr(callee, "__name__", type(callee).__name__)
-    ours = name.replace("arc", "a").replace("imum", "").replace("absolute", "abs")
     if str(getattr(callee, "__module__", type(callee).__module__)).startswith("numpy"):
         advice = "a kernel works on one item at a time, with math and casts such as f32(...)"
-        if ours in FUNCTIONS or ours in ("min", "max", "abs"):
-            advice = f"use {'cubecl.math.' if ours in FUNCTIONS else ''}{ours}()"
     elif isinstance(callee, FunctionType):
         advice = "write it with def, and " * (name == "<lambda>") + "mark it with @cube"
     elif getattr(callee, "__module__", None) == "math":

@@ -26,6 +26,8 @@ def run(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
         advice = ""
         if isinstance(function, FunctionType) and "'Position'" in str(error):
             advice = f" (mark {function.__name__}() with @cube to use built-ins in it)"
+        elif "'run-time value'" in str(error):
+            advice = " (only a function marked @cube can compute with those)"
         # The cause's traceback starts at the user's function, and not here.
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         raise CompileError(f"{type(error).__name__} at compile time: {error}{advice}") from error

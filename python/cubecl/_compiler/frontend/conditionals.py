@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from cubecl._compiler.frontend import choices, comptime, containers, overflow, slots
+from cubecl._compiler.frontend import choices, comptime, containers, members, overflow, slots
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import truth, unify
 from cubecl._compiler.frontend.values import Runtime, Value, is_adaptable, known, literal
@@ -16,7 +16,14 @@ from cubecl.types import bool_
 Test = bool | Value
 
 
+def as_bool(b: Context, value: Any) -> Test:
+    """`bool(value)`."""
+    return Value.of(bool_, truth(b, value)) if isinstance(value, Runtime) else as_test(b, value)
+
+
 def as_test(b: Context, value: Any) -> Test:
+    if method := members.special(b, value, "__bool__"):
+        value = method()
     if isinstance(value, Runtime):
         value = known(Value.of(bool_, truth(b, value)))
     return value if isinstance(value, Value) else comptime.run(bool, value)
@@ -26,7 +33,7 @@ def negation(b: Context, test: Test) -> Test:
     return not test if isinstance(test, bool) else Value.of(bool_, b.negate(test.lanes[0]))
 
 
-def quantify(decisive: bool, b: Context, values: Any) -> Test:
+def quantify(b: Context, decisive: bool, values: Any) -> Test:
     """`any` stops at the first item that is True, and `all` at the first that is False."""
     items = containers.lazily(b, values)
     is_exhausted = False

@@ -3,13 +3,24 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Sized
+from functools import partial
 from typing import Any
 
 from cubecl._compiler import limits
+from cubecl._compiler.frontend import members
 from cubecl._compiler.frontend.arithmetic import lanes_of
 from cubecl._compiler.frontend.comptime import run
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.values import Range, Runtime, Strided, Value, View, describe, known
+from cubecl._compiler.frontend.values import (
+    Range,
+    Runtime,
+    Strided,
+    Value,
+    View,
+    describe,
+    is_static,
+    known,
+)
 from cubecl._errors import CompileError
 
 # By id: each iterator that a kernel got from outside, and an unread copy. A kernel is traced many
@@ -71,6 +82,8 @@ def as_iterable(b: Context, value: Any) -> Any:
     """A value as Python can iterate over it. Refuses one with too many items to unroll."""
     if isinstance(value, Value) and value.kind.lanes:
         return lanes_of(value)
+    if not isinstance(value, Runtime) and (method := members.special(b, value, "__iter__")):
+        value = method()
     if isinstance(value, Range):
         bounds = [known(bound) for bound in value.bounds]
         if any(isinstance(bound, Runtime) for bound in bounds):
@@ -125,3 +138,21 @@ def iterate(b: Context, value: Any) -> Iterator[Any]:
 
     is_counted = isinstance(value, Generator) and value.is_counted
     return lazily(b, value) if is_counted else map(counted, lazily(b, value))
+
+
+def unrolled(b: Context, iterable: Any) -> Any:
+    """`unroll(iterable)`."""
+    found = as_iterable(b, iterable)
+    return tuple(found) if isinstance(found, range) else found  # A range is a run-time loop.
+
+
+def rearranged(
+    b: Context, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call a built-in such as `zip`, which moves items around and does not look at them."""
+    iterables = [a if is_static(a) else as_iterable(b, a) for a in args]
+    compute = partial(run, function, *iterables, **kwargs)
+    result = b.mutations.run(compute)
+    if isinstance(result, Iterator) and not any(isinstance(a, Iterator) for a in iterables):
+        return Generator(b, compute, can_restart=True, is_counted=False)
+    return result

@@ -10,9 +10,11 @@ from typing import Any
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
 from cubecl._compiler.frontend.inference import Inference
+from cubecl._compiler.frontend.methods import Methods
 from cubecl._compiler.frontend.mutation import Mutations, Region
 from cubecl._compiler.frontend.values import Kind, Value, View
 from cubecl._compiler.frontend.widths import Site, Widths
+from cubecl._compiler.function import CubeFunction
 from cubecl._compiler.ir.builder import Builder
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Op, Program
 from cubecl._errors import CompileError
@@ -22,8 +24,17 @@ from cubecl.types import ScalarType, isize
 class Context(Builder):
     """A builder, with what the functions that are inlined into one kernel have in common."""
 
+    # Call anything, or inline a function, from the one that is being traced. The tracer sets them.
+    call: Callable[[Any, list[Any], dict[str, Any]], Any]
+    inline: Callable[[CubeFunction, list[Any], dict[str, Any]], Any]
+
     def __init__(
-        self, program: Program, inference: Inference, widths: Widths, floats: FloatAnnotations
+        self,
+        program: Program,
+        inference: Inference,
+        widths: Widths,
+        floats: FloatAnnotations,
+        methods: Methods,
     ) -> None:
         super().__init__(program.target, program.body)
         self.program = program
@@ -31,6 +42,7 @@ class Context(Builder):
         self.inference = inference
         self.widths = widths
         self.floats = floats
+        self.methods = methods
         # Arrays in order of declaration, and those of returned helpers, by place and type.
         self.arrays: list[Memory] = []
         self.declared_at: dict[Memory, Hashable] = {}
@@ -46,6 +58,8 @@ class Context(Builder):
         self.mutations = Mutations(lambda: self.location)
         # By id, this trace's copies of the iterators that it got from outside.
         self.replays: dict[int, Iterator[Any]] = {}
+        # By loop and id, the slot that takes an object to the next trip. See `slots`.
+        self.carried_by: dict[Hashable, Any] = {}
         self.has_returned = False  # Whether some units have left the kernel by now.
         self.ranks_read: set[Memory] = set()  # The tensors whose `ndim` the kernel has read.
         self.warnings: dict[tuple[str, int], str] = {}  # By file and line.

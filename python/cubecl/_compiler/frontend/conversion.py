@@ -22,6 +22,7 @@ from cubecl._compiler.frontend.values import (
     View,
     describe,
     is_adaptable,
+    is_complex,
     literal,
     literals_in,
 )
@@ -48,6 +49,9 @@ def require_number(value: object) -> None:
         advice = f": a unit works on one item at a time, as in {value.memory.name}[ABSOLUTE_POS]"
     elif isinstance(value, Place):
         advice = ": read it with .load(), or change it with .fetch_add() and its family"
+    elif is_complex(value):
+        advice = ": take its .real, .imag or abs(), or use cmath"
+        raise CompileError(f"expected a real number, and got {describe(value)}{advice}")
     raise CompileError(f"expected a number, and got {describe(value)}{advice}")
 
 
@@ -159,7 +163,7 @@ def cast(b: Context, value: Any, to: Kind) -> Value:
     return Value(to.with_lanes(None), [_materialize(b, value, typed)])
 
 
-def python_cast(python: type[int | float], b: Context, value: Any) -> Value:
+def python_cast(b: Context, value: Any, python: type[int | float]) -> Value:
     """`int()` or `float()`, which give 64 bits for a 64-bit value and else 32."""
     require_number(value)
     if not isinstance(value, Value):

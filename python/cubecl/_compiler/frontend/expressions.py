@@ -6,74 +6,66 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from types import MethodType
 from typing import Any
 
 from cubecl._compiler.frontend import (
     arithmetic,
     arrays,
     calls,
-    choices,
     comptime,
     containers,
     lambdas,
     members,
+    operators,
+    structs,
 )
 from cubecl._compiler.frontend.conditionals import Test, as_test, choose, negation, quantify
-from cubecl._compiler.frontend.conversion import cast, require_number
+from cubecl._compiler.frontend.conversion import cast
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
-    RuntimeLiteral,
     Shape,
     Text,
     Value,
     View,
     describe,
-    first_runtime,
     is_adaptable,
     is_static,
     known,
-    literal,
 )
 from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.nodes import Op
 from cubecl._errors import CompileError
 from cubecl.types import bool_
+from cubecl.types._structs import is_struct
 
 _Python = Callable[..., Any]
-_OPERATORS: dict[type, tuple[Op | None, str, _Python]] = {
-    ast.Add: (ops.ADD, "+", operator.add),
-    ast.Sub: (ops.SUB, "-", operator.sub),
-    ast.Mult: (ops.MUL, "*", operator.mul),
-    ast.Div: (ops.DIV, "/", operator.truediv),
-    ast.FloorDiv: (ops.FLOOR_DIV, "//", operator.floordiv),
-    ast.Mod: (ops.FLOOR_MOD, "%", operator.mod),
-    ast.Pow: (ops.POWER, "**", operator.pow),
-    ast.LShift: (ops.SHIFT_LEFT, "<<", operator.lshift),
-    ast.RShift: (ops.SHIFT_RIGHT, ">>", operator.rshift),
-    ast.BitAnd: (ops.AND, "&", operator.and_),
-    ast.BitOr: (ops.OR, "|", operator.or_),
-    ast.BitXor: (ops.XOR, "^", operator.xor),
-    ast.MatMult: (None, "@", operator.matmul),
-    ast.USub: (ops.NEG, "-", operator.neg),
-    ast.Invert: (ops.NOT, "~", operator.invert),
-    ast.UAdd: (None, "+", operator.pos),
+# By the names that `operators` takes.
+OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.Pow: "pow",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.MatMult: "matmul",
+    ast.USub: "neg",
+    ast.Invert: "invert",
+    ast.UAdd: "pos",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
 }
-_COMPARISONS: dict[type, tuple[Op | None, _Python]] = {
-    ast.Eq: (ops.EQ, operator.eq),
-    ast.NotEq: (ops.NE, operator.ne),
-    ast.Lt: (ops.LT, operator.lt),
-    ast.LtE: (ops.LE, operator.le),
-    ast.Gt: (ops.GT, operator.gt),
-    ast.GtE: (ops.GE, operator.ge),
-    ast.Is: (None, operator.is_),
-    ast.IsNot: (None, operator.is_not),
-    ast.In: (ops.EQ, lambda item, group: item in group),
-    ast.NotIn: (ops.NE, lambda item, group: item not in group),
-}
-# On a choice between literals these give another, which keeps its precision until it meets a type.
-_EXACT_ON_LITERALS = (ops.ADD, ops.SUB, ops.MUL, ops.DIV)
 # These give a new object each time.
 _MAKING = (
     *(ast.List, ast.Dict, ast.Set, ast.BinOp),
@@ -116,7 +108,7 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.Call():
             return _call(frame, node)
         case ast.Attribute():
-            return _attribute(frame, evaluate(frame, node.value), node.attr)
+            return _attribute(frame, node)
         case ast.Compare():
             return _compare(frame, evaluate(frame, node.left), node.ops, node.comparators)
         case ast.UnaryOp(op=ast.Not()):
@@ -124,7 +116,7 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.UnaryOp():
             operand = evaluate(frame, node.operand)
             frame.b.location = frame.locate(node)
-            return _unary(frame, node.op, operand)
+            return operators.unary(frame.b, OPERATORS[type(node.op)], operand)
         case ast.BoolOp():
             return _short_circuit(frame, node.op, node.values, evaluate)
         case ast.IfExp():
@@ -173,63 +165,26 @@ def _chain(frame: Frame, node: ast.BinOp) -> Any:
         try:
             right = evaluate(frame, step.right)
             frame.b.location = frame.locate(step)
-            value = binary(frame, step.op, value, right)
+            value = operators.binary(frame.b, OPERATORS[type(step.op)], value, right)
         except CompileError as error:
             blame(frame, step, error)
             raise
     return value
 
 
-def python_operator(symbol: ast.operator) -> _Python:
-    """The function of the module `operator` that a symbol stands for."""
-    return _OPERATORS[type(symbol)][2]
-
-
-def binary(frame: Frame, symbol: ast.operator, left: Any, right: Any) -> Any:
-    """`left + right` and its like."""
-    op, text, python = _OPERATORS[type(symbol)]
-    if isinstance(left, str) and not is_static(right):
-        raise CompileError("a run-time value is put in a text by an f-string, as in f'{value}'")
-    if not isinstance(left, Runtime) and not isinstance(right, Runtime):
-        return comptime.binary(python, left, right)
-    if op in _EXACT_ON_LITERALS and any(
-        isinstance(one, RuntimeLiteral) and literal(other) is not None
-        for one, other in ((left, right), (right, left))
-    ):
-        return choices.apply(frame.b, op, partial(_on_option, python), left, right)
-    if op is None:
-        raise CompileError("kernels do not support @: write a loop, or use a.dot(b) or cubecl.cmma")
-    return arithmetic.operate(frame.b, op, text, left, right)
-
-
-def _on_option(python: _Python, left: Any, right: Any) -> Any:
-    """An option that divides by zero may never be chosen, so it gives infinity and no error."""
-    is_division_by_zero = python is operator.truediv and right == 0
-    return comptime.binary(python, left, float(right) if is_division_by_zero else right)
-
-
-def _unary(frame: Frame, symbol: ast.unaryop, value: Any) -> Any:
-    op, text, python = _OPERATORS[type(symbol)]
-    if not isinstance(value, Runtime):
-        return comptime.run(python, value)
-    require_number(value)
-    if op and isinstance(value, RuntimeLiteral):
-        return choices.apply(frame.b, op, partial(comptime.run, python), value)
-    return value if op is None else arithmetic.operate(frame.b, op, text, value)
-
-
-def _attribute(frame: Frame, owner: Any, name: str) -> Any:
-    if name == "bit_length":
-        owner = known(owner)
-    if isinstance(owner, Runtime):
-        return members.attribute(frame.b, owner, name)
-    return frame.adopt(comptime.run(getattr, owner, name))
+def _attribute(frame: Frame, node: ast.Attribute) -> Any:
+    owner = evaluate(frame, node.value)
+    if is_struct(type(owner)):
+        frame.b.location = frame.locate(node)  # A property is called from here.
+    return frame.adopt(members.attribute(frame.b, owner, node.attr))
 
 
 def subscript(frame: Frame, owner: Any, key: Any) -> Any:
     """`owner[key]`."""
     if isinstance(owner, Runtime):
         return members.subscript(frame.b, owner, key)
+    if method := members.special(frame.b, owner, "__getitem__"):
+        return method(key)
     key = tuple(map(known, key)) if isinstance(key, tuple) else known(key)
     if not is_static((key.start, key.stop) if isinstance(key, slice) else key):
         raise CompileError(
@@ -271,6 +226,9 @@ def _call(frame: Frame, node: ast.Call) -> Any:
             raise CompileError(f"the keyword argument {name!r} is given twice")
         kwargs |= more
     location = frame.b.location = frame.locate(node)
+    if callee is super and not args:
+        args = [frame.read("__class__"), frame.read(frame.function.__code__.co_varnames[0])]
+    _keep_item(frame, node.func, callee)
     variable = frame.type_variable(node.func)
     if variable and len(args) == 1 and not kwargs and frame.bound_to(variable) != Kind(callee):
         result = cast(frame.b, args[0], frame.bound_to(variable))  # It is untyped or narrow.
@@ -278,6 +236,21 @@ def _call(frame: Frame, node: ast.Call) -> Any:
         result = calls.call(frame, callee, args, kwargs)
     frame.b.location = location
     return frame.adopt(result)
+
+
+def _keep_item(frame: Frame, path: ast.expr, callee: Any) -> None:
+    """Refuse `x[i].advance()` if it changes the copy that `x[i]` is, as the array would not."""
+    while isinstance(path, ast.Attribute):
+        path = path.value
+    if isinstance(path, ast.Subscript) and type(callee) is MethodType:
+        struct = callee.__self__
+        if structs.made_at(frame.b, struct) == frame.locate(path):
+            item = ast.unparse(path)
+            reason = (
+                f"{item} is a copy, so this would leave the array as it is: write "
+                f"item = {item}, call the method on item, and then {item} = item"
+            )
+            frame.b.mutations.freeze(struct, reason)
 
 
 def _formatted(frame: Frame, node: ast.FormattedValue) -> Any:
@@ -415,21 +388,20 @@ def _compare(
 
 
 def _compare_pair(frame: Frame, symbol: ast.cmpop, left: Any, right: Any) -> Any:
-    b, (op, python) = frame.b, _COMPARISONS[type(symbol)]
-    if op is None:
+    b = frame.b
+    if isinstance(symbol, ast.Is | ast.IsNot):
         is_same = _is_identical(frame, left, right)
         return is_same if isinstance(symbol, ast.Is) else negation(b, is_same)
-    is_search = isinstance(symbol, ast.In | ast.NotIn)
+    if not isinstance(symbol, ast.In | ast.NotIn):
+        return operators.compare(b, OPERATORS[type(symbol)], left, right)
+    if method := members.special(b, right, "__contains__"):
+        found = as_test(b, method(left))
     # An iterator may hide run-time values.
-    if is_static((left, right)) and not (is_search and isinstance(right, Iterator)):
-        return comptime.run(python, left, right)
-    if is_search:
+    elif is_static((left, right)) and not isinstance(right, Iterator):
+        found = comptime.run(operator.contains, right, left)
+    else:
         found = _is_among(frame, left, right)
-        return found if op is ops.EQ else negation(b, found)
-    if isinstance(left, tuple | list) or isinstance(right, tuple | list):
-        inner = describe(first_runtime((left, right)))
-        raise CompileError(f"cannot compare sequences with {inner}: compare item by item")
-    return arithmetic.compare(b, op, left, right)
+    return found if isinstance(symbol, ast.In) else negation(b, found)
 
 
 def _is_among(frame: Frame, item: Any, group: Any) -> Any:
@@ -438,9 +410,9 @@ def _is_among(frame: Frame, item: Any, group: Any) -> Any:
     if isinstance(group, Iterator):
         tests = map(equals, containers.lazily(b, group))
         b.mutations.note_made(tests)
-        return quantify(True, b, tests)
+        return quantify(b, True, tests)
     matches = list(map(equals, containers.items(b, group)))
-    return reduce(partial(binary, frame, ast.BitOr()), matches, False)
+    return reduce(partial(operators.binary, b, "or"), matches, False)
 
 
 def _is_identical(frame: Frame, left: Any, right: Any) -> Test:

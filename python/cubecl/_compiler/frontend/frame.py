@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
+from cubecl._compiler.builtin import Position
 from cubecl._compiler.frontend import slots
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce, convert, is_settled, kind_after_assignment
@@ -16,11 +17,10 @@ from cubecl._compiler.frontend.inference import Origin
 from cubecl._compiler.frontend.positions import position
 from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.values import Handle, Kind, Value, View, is_adaptable, literal
-from cubecl._compiler.function import CubeFunction, cell_value, closure_cells
+from cubecl._compiler.function import CubeFunction, cell_value, closure_cells, is_library
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node
-from cubecl._compiler.language import Position
 from cubecl._errors import CompileError, Location
 from cubecl.types import AtomicType, VectorType
 
@@ -75,6 +75,9 @@ class Frame:
         self._cells = closure_cells(function)
 
     def locate(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
+        """Where a node is. Whatever is in our library is where the user called it."""
+        if self._called_at and is_library(self.function):
+            return self._called_at
         return self.source.locate(node, self._called_at)
 
     def peek(self, name: str) -> tuple[()] | tuple[Any]:

@@ -6,7 +6,7 @@ one trace holds in the next. Types only widen, which bounds the number of traces
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from cubecl._compiler.frontend.promotion import promote_kinds
@@ -31,6 +31,7 @@ class Inference:
         self._kinds: dict[Origin, Kind] = {}
         self._defaults: dict[Origin, Kind] = {}
         self.observed: set[Origin] = set()  # Those that run-time values are assigned to.
+        self._varying: set[Hashable] = set()
         self._occurrences: Counter[Hashable] = Counter()
         self._learnt = False
 
@@ -85,6 +86,15 @@ class Inference:
     def carry_as(self, variable: Hashable, kind: Kind) -> None:
         self._carried[variable] = kind
         self._learnt = True
+
+    def varies(self, field: Hashable) -> bool:
+        """Whether a struct's field has turned out to need a variable."""
+        return field in self._varying
+
+    def vary(self, fields: Iterable[Hashable]) -> None:
+        count = len(self._varying)
+        self._varying.update(fields)
+        self._learnt |= len(self._varying) > count
 
     def advance(self) -> bool:
         """End a trace. Tells whether another is needed."""

@@ -1,144 +1,148 @@
-"""The attributes, methods and subscripts of run-time objects."""
+"""Attributes, subscripts and special methods, looked up in a value's class as Python would.
 
-from collections.abc import Callable
-from functools import partial
+The class of a struct is the user's. That of any other run-time value is declared in
+`cubecl._language`.
+"""
+
+import inspect
+from functools import cached_property, partial
+from types import FunctionType, MethodType
 from typing import Any
 
-from cubecl._compiler.frontend import arithmetic, arrays, collectives
+from cubecl._compiler.builtin import CLASSES, Emit, meaning_of
+from cubecl._compiler.frontend import comptime, methods, structs
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.values import (
-    Handle,
     Method,
-    Place,
     Runtime,
-    Shape,
-    Strided,
     Value,
-    View,
     describe,
+    is_static,
+    known,
+    stored,
 )
-from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.nodes import Channel
+from cubecl._compiler.function import CubeFunction
 from cubecl._errors import CompileError
-
-_Handler = Callable[..., Any]
-
-
-def _update(kind: str) -> _Handler:
-    return lambda b, place, value: arrays.atomic(b, place, kind, [value])
+from cubecl.types._structs import is_struct
 
 
-_ATOMIC: dict[str, _Handler] = {
-    "load": lambda b, place: arrays.atomic(b, place, "load", []),
-    "store": _update("store"),
-    "swap": _update("swap"),
-    **{f"fetch_{kind}": _update(kind) for kind in ("add", "sub", "min", "max", "and", "or", "xor")},
-    "compare_exchange": lambda b, place, cmp, value: arrays.atomic(
-        b, place, "compare_exchange", [cmp, value]
-    ),
-}
-_BARRIER: dict[str, _Handler] = {
-    "memcpy_async": partial(collectives.copy, False),
-    "memcpy_async_cooperative": partial(collectives.copy, True),
-    "arrive": collectives.arrive,
-    "wait": collectives.wait,
-    "arrive_and_wait": collectives.arrive_and_wait,
-}
-_PIPELINE: dict[str, _Handler] = {
-    "memcpy_async": partial(collectives.copy, False),
-    **{
-        step: partial(collectives.pipeline_step, step)
-        for step in ("producer_acquire", "producer_commit", "consumer_wait", "consumer_release")
-    },
-}
-_TENSOR: dict[str, _Handler] = {
-    "stride": lambda b, tensor, axis: b.isize(arrays.axis_field(b, tensor, ops.STRIDE, axis))
-}
-_PROPERTIES: dict[type, dict[str, _Handler]] = {
-    Strided: {
-        "shape": lambda _, tensor: Shape(tensor),
-        "ndim": arrays.ndim,
-        "size": lambda b, tensor: b.isize(arrays.tensor_field(b, tensor, ops.LEN)),
-        "buffer": arrays.flattened,
-    },
-    View: {
-        "shape": lambda b, view: tuple(arrays.extent(b, view, d) for d in range(len(view.shape))),
-        "ndim": lambda _, view: len(view.shape),
-        "size": lambda b, view: arrays.extent(b, arrays.flattened(b, view), 0),
-        "buffer": arrays.flattened,
-    },
-}
+def _declared(owner: Runtime, name: str) -> Any:
+    """The member of a built-in class, or None."""
+    return inspect.getattr_static(CLASSES.get(owner.class_name), name, None)
 
 
-def _methods(owner: Runtime) -> dict[str, _Handler]:
-    match owner:
-        case Place():
-            return _ATOMIC
-        case Strided():
-            return _TENSOR
-        case Value() if owner.kind.lanes:
-            return {"dot": arithmetic.dot}
-        case Handle(resource=Channel(kind=kind)):
-            return _PIPELINE if kind == "pipeline" else _BARRIER
-    return {}
+def _apply(b: Context, member: object, *args: Any) -> Any:
+    meaning = meaning_of(member)
+    assert meaning is not None
+    if meaning.is_inlined:
+        return methods.invoke(b, meaning.body, args)
+    result = meaning.body(*args)
+    return result.function(b, *result.args) if isinstance(result, Emit) else result
 
 
-def attribute(b: Context, owner: Runtime, name: str) -> Any:
+def attribute(b: Context, owner: Any, name: str) -> Any:
     """`owner.name`."""
-    properties, methods = _PROPERTIES.get(type(owner), {}), _methods(owner)
-    if name in properties:
-        return properties[name](b, owner)
-    if name in methods:
-        return Method(owner, name)
-    if name in _ATOMIC and isinstance(owner, Value):
-        advice = f": declare the array as Array[Atomic[{owner.type}]]"
-    elif name in ("x", "y", "z") and isinstance(owner, Value):
-        axis = "xyz".index(name)
-        lane, position = (
-            f": write v[{axis}]",
-            f": an axis has its own name, as in UNIT_POS_{name.upper()}",
-        )
-        advice = lane if owner.kind.lanes else position
-    elif name == "astype":
-        advice = ": a cast is written as f32(value)"
+    if name == "bit_length":
+        owner = known(owner)
+    if isinstance(owner, Runtime):
+        member = _declared(owner, name)
+        if isinstance(member, property):
+            return _apply(b, member.fget, owner)
+        if meaning_of(member):
+            return Method(owner, member)
+        raise CompileError(f"{describe(owner)} has no attribute {name!r}{_advice(owner, name)}")
+    instance = owner.__self__ if type(owner) is super else owner
+    if not is_struct(instance) and not is_struct(type(instance)):
+        return comptime.run(getattr, owner, name)
+    member = _in_class(owner, name)
+    if isinstance(member, property | cached_property) and not isinstance(instance, type):
+        getter = member.fget if isinstance(member, property) else member.func
+        if methods.is_written(getter) and name not in getattr(instance, "__dict__", ()):
+            return methods.invoke(b, getter, [instance])
+    if member is None and not is_static(instance) and name not in stored(instance):
+        names = ", ".join(n for n in dir(instance) if not n.startswith("_") and n not in dir(()))
+        raise CompileError(f"{describe(instance)} has no attribute {name!r}; it has {names}")
+    value = comptime.run(getattr, owner, name)
+    if isinstance(member, staticmethod | FunctionType) and isinstance(value, FunctionType):
+        b.methods.of_structs.add(value)  # Unlike a bound method, it does not show its class.
+    return structs.field_value(b, instance, name, value)
+
+
+def _in_class(owner: Any, name: str) -> Any:
+    """What a struct's class, or one after `super()`'s, has under a name."""
+    cls = owner if isinstance(owner, type) else type(owner)
+    bases = cls.__mro__
+    if cls is super:
+        bases = owner.__self_class__.__mro__
+        cls, bases = owner.__self_class__, bases[bases.index(owner.__thisclass__) + 1 :]
+    member = next((vars(base)[name] for base in bases if name in vars(base)), None)
+    if member is not None:
+        comptime.run(hasattr, cls, name)  # The kernel now depends on it.
+    return member
+
+
+def _advice(owner: Runtime, name: str) -> str:
+    if isinstance(owner, Value) and hasattr(CLASSES["Atomic"], name):
+        return f": declare the array as Array[Atomic[{owner.type}]]"
+    if isinstance(owner, Value) and name in ("x", "y", "z") and not owner.kind.lanes:
+        return f": an axis has its own name, as in UNIT_POS_{name.upper()}"
+    if name == "astype":
+        return ": a cast is written as f32(value)"
+    names = [n for n in vars(CLASSES.get(owner.class_name, object)) if not n.startswith("_")]
+    return f"; it has {', '.join(names)}" if names else ""
+
+
+def set_attribute(b: Context, owner: Any, name: str, value: Any) -> None:
+    """`owner.name = value`."""
+    member = _in_class(owner, name) if is_struct(type(owner)) else None
+    if not isinstance(member, property):
+        structs.assign(b, owner, name, value)
+    elif methods.is_written(member.fset):
+        methods.invoke(b, member.fset, [owner, value])
     else:
-        advice = f"; it has {', '.join([*properties, *methods])}" if properties or methods else ""
-    raise CompileError(f"{describe(owner)} has no attribute {name!r}{advice}")
+        raise CompileError(f"the property {name!r} of {describe(owner)} has no setter")
 
 
-def method(b: Context, bound: Method) -> _Handler:
-    """What calling `owner.name` does."""
-    owner = bound.owner.resource if isinstance(bound.owner, Handle) else bound.owner
-    return partial(_methods(bound.owner)[bound.name], b, owner)
+def special(b: Context, owner: Any, name: str) -> Any:
+    """A special method such as `__add__`, bound to a run-time value or a struct; or None."""
+    if isinstance(owner, Runtime):
+        member = _declared(owner, name)
+        return partial(_apply, b, member, owner) if meaning_of(member) else None
+    member = _in_class(owner, name) if is_struct(type(owner)) else None
+    if not isinstance(member, CubeFunction) and not methods.is_written(member):
+        return None
+    return lambda *args, **kwargs: b.call(MethodType(member, owner), [*args], kwargs)
 
 
 def subscript(b: Context, owner: Runtime, key: Any) -> Any:
     """`owner[key]`."""
-    match owner:
-        case View() | Strided():
-            found = arrays.locate(b, owner, key)
-            if isinstance(found, Place) and not found.memory.atomic:
-                return arrays.load(b, found)
-            return found
-        case Shape():
-            return b.isize(arrays.axis_field(b, owner.tensor, ops.SHAPE, key))
-        case Value() if owner.kind.lanes:
-            return arrays.lane(b, owner, key)
+    if method := special(b, owner, "__getitem__"):
+        return method(key)
     advice = ": a Tensor takes all its indices at once, as in t[i, j]"
     raise CompileError(
         f"{describe(owner)} cannot be indexed{advice if isinstance(owner, Value) else ''}"
     )
 
 
-def length(b: Context, owner: Runtime) -> Any:
+def length(b: Context, owner: Any) -> Any:
     """`len(owner)`."""
-    match owner:
-        case View():
-            return arrays.extent(b, owner, 0)
-        case Strided():
-            return subscript(b, Shape(owner), 0)
-        case Shape():
-            return attribute(b, owner.tensor, "ndim")
-        case Value() if owner.kind.lanes:
-            return owner.kind.lanes
-    raise CompileError(f"{describe(owner)} has no len()")
+    if method := special(b, owner, "__len__"):
+        return method()
+    if isinstance(owner, Runtime):
+        raise CompileError(f"{describe(owner)} has no len()")
+    return comptime.run(len, owner)
+
+
+def inspected(b: Context, function: Any, args: tuple[Any, ...]) -> Any:
+    """`isinstance(value, ...)` and its like. A run-time number is a Python number to them."""
+    return comptime.run(function, *map(_stand_in, args))
+
+
+def _stand_in(value: Any) -> Any:
+    if type(value) is CLASSES["Complex"]:
+        return 0j
+    if not isinstance(value, Runtime):
+        return value
+    if value.class_name in CLASSES:
+        return object.__new__(CLASSES[value.class_name])
+    return value.stand_in()

@@ -1,4 +1,4 @@
-"""Keeps track of the compile-time lists, dicts and iterators that a kernel changes.
+"""Keeps track of the lists, dicts, iterators and dataclasses that a kernel changes.
 
 A trace goes through each branch once, so it makes a change whatever the run-time condition:
 
@@ -9,16 +9,20 @@ A trace goes through each branch once, so it makes a change whatever the run-tim
 
 That is right for the code which runs under the same condition. After it, the object is stale: it
 holds what only some units would have put there, and reading it is an error.
+
+A list or a dataclass that goes through a variable, as in `p = a if c else b`, comes out as a copy.
+The copy and what it may be in Python are twins: changing one makes the others stale.
 """
 
 import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sized
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cubecl._compiler.frontend.values import Runtime, parts_of
 from cubecl._errors import CompileError, Location
 
 MUTABLE = (list, dict, set, deque, bytearray, np.ndarray)
@@ -40,6 +44,8 @@ class Region:
         self.changed: dict[int, _Stale] = {}
         # By id, how to rewind each iterator whose first item was taken in it.
         self.rewinds: dict[int, Callable[[], None]] = {}
+        self.fields: set[Hashable] = set()  # Those that it assigns, of structs from outside it.
+        self.read: set[int] = set()  # In a loop, the ids of the twins that it has read.
 
     @property
     def conditions(self) -> int:
@@ -63,19 +69,32 @@ def _contents(value: Any) -> object:
     """What tells whether a mutable object has changed, without comparing its items."""
     if isinstance(value, np.ndarray | bytearray):
         return bytes(value)
-    return list(map(id, [*value, *value.values()] if isinstance(value, dict) else value))
+    parts = value if (inner := parts_of(value)) is None else inner
+    return list(map(id, [*value, *parts] if isinstance(value, dict) else parts))
 
 
-def _mutable_parts(values: list[object]) -> Iterator[object]:
-    """What can change among some values, and in their tuples, lists and dicts."""
+def is_mutable_struct(value: object) -> bool:
+    """Whether a value is a dataclass whose fields can be assigned."""
+    options = getattr(type(value), "__dataclass_params__", None)
+    return options is not None and not options.frozen
+
+
+def _within(values: list[object]) -> Iterator[object]:
+    """The containers and structs among some values, and within those."""
     pending, seen = list(values), set()
     while pending:
-        if isinstance(value := pending.pop(), (tuple, *MUTABLE)) and id(value) not in seen:
+        parts = parts_of(value := pending.pop())
+        if (parts is not None or isinstance(value, MUTABLE)) and id(value) not in seen:
             seen.add(id(value))
-            if isinstance(value, tuple | list | dict):
-                pending += value.values() if isinstance(value, dict) else value
-            if not isinstance(value, tuple):
-                yield value
+            pending += parts or ()
+            yield value
+
+
+def _with_iterators(value: object) -> Iterator[object]:
+    """A container or a struct, and the containers, structs and iterators within it."""
+    for container in _within([value]):
+        yield container
+        yield from (it for it in parts_of(container) or () if isinstance(it, Iterator))
 
 
 class Mutations:
@@ -88,12 +107,22 @@ class Mutations:
         # By id: each object that the trace made, and the conditions that it was made under.
         self._made: dict[int, tuple[object, dict[Region, int]]] = {}
         self._maybe_stored: set[int] = set()
-        self._twins: dict[int, list[object]] = {}
+        # By id: the ids of the originals that a copy may be, and all that may be an original.
+        self._originals: dict[int, set[int]] = {}
+        self._twins: dict[int, dict[int, object]] = {}
+        self._identities: dict[int, Hashable] = {}  # Of structs, the same in each trace.
+        self._assigned: set[int] = set()
+        self._frozen: dict[int, tuple[object, str]] = {}
         self._stale: dict[int, _Stale] = {}
 
     @property
     def is_conditional(self) -> bool:
         return any(region.conditions for region in self._regions)
+
+    @property
+    def loop(self) -> Region | None:
+        """The innermost run-time loop."""
+        return next((region for region in reversed(self._regions) if region.is_loop), None)
 
     @contextmanager
     def inside(self, region: Region) -> Iterator[None]:
@@ -119,7 +148,24 @@ class Mutations:
     def note_made(self, value: object) -> None:
         """Note an expression's result, if it is a new object that can change."""
         if isinstance(value, (*MUTABLE, Iterator)) and id(value) not in self._made:
-            self._made[id(value)] = value, {region: region.conditions for region in self._regions}
+            self._note_made(value)
+
+    def _note_made(self, value: object) -> None:
+        self._made[id(value)] = value, {region: region.conditions for region in self._regions}
+
+    def note_struct(self, struct: object, identity: Hashable) -> None:
+        """Note a new dataclass."""
+        self._note_made(struct)
+        self._identities[id(struct)] = identity
+
+    def identity(self, struct: object) -> Hashable:
+        return self._identities.get(id(struct))
+
+    def _mutable_parts(self, values: list[object]) -> Iterator[object]:
+        """What can change among some values and within them. Dataclasses from outside cannot."""
+        for part in _within(values):
+            if isinstance(part, MUTABLE) or (is_mutable_struct(part) and self.was_made(part)):
+                yield part
 
     def run(self, compute: Callable[[], Any]) -> Any:
         """Give the result of Python code, and note it as made if nothing else refers to it."""
@@ -136,10 +182,45 @@ class Mutations:
     def was_made(self, value: object) -> bool:
         return id(value) in self._made and id(value) not in self._maybe_stored
 
-    def note_twins(self, one: object, other: object) -> None:
-        """Note two lists that may be one in Python, as after `one = other if c else [0]`."""
-        self._twins.setdefault(id(one), []).append(other)
-        self._twins.setdefault(id(other), []).append(one)
+    def originals(self, value: object) -> set[int]:
+        """The ids of the objects that a value may be in Python."""
+        return self._originals.get(id(value)) or {id(value)}
+
+    def note_copy(self, copy: object, sources: Iterable[object]) -> None:
+        """Note a list or a dataclass that in Python would be one of `sources`."""
+        originals = self._originals[id(copy)] = {id(copy)}
+        for source in sources:
+            originals |= self.originals(source)
+            self._twins.setdefault(id(source), {})[id(source)] = source
+        for original in originals:
+            self._twins.setdefault(original, {})[id(copy)] = copy
+
+    def freeze(self, value: object, reason: str) -> None:
+        """Refuse later changes to a value's lists and dataclasses, and those of the next trip."""
+        for part in self._mutable_parts([value]):
+            if self.is_from_outside_a_loop(part) and self.was_changed(part):
+                raise CompileError(reason)
+            self._frozen[id(part)] = part, reason
+
+    def was_changed(self, value: object) -> bool:
+        return id(value) in self._assigned
+
+    def regions_since(self, value: object) -> list[Region]:
+        """The regions that have begun since an object was made."""
+        _, before = self._made.get(id(value), (None, {}))
+        return [region for region in self._regions if region not in before]
+
+    def is_from_outside_a_loop(self, value: object) -> bool:
+        return any(region.is_loop for region in self.regions_since(value))
+
+    def is_unconditional(self, value: object) -> bool:
+        """Whether no run-time condition has been added since an object was made."""
+        return not self._entered_since(value)
+
+    def note_field(self, struct: object, field: Hashable) -> None:
+        """Note that a field has been given a value, and is no variable."""
+        for region in self.regions_since(struct):
+            region.fields.add(field)
 
     def _entered_since(self, value: object) -> list[Region]:
         _, before = self._made.get(id(value), (None, {}))
@@ -147,7 +228,8 @@ class Mutations:
 
     def can_change_freely(self, value: object) -> bool:
         """Whether the trace made an object, under the very conditions that hold now."""
-        return self.was_made(value) and not self._entered_since(value)
+        is_own = self.was_made(value) and id(value) not in self._frozen
+        return is_own and self.is_unconditional(value)
 
     def note_change(self, value: object) -> None:
         """Refuse a change that could be seen without reading the object again, or else note it.
@@ -158,15 +240,27 @@ class Mutations:
             if region.is_loop or (region.jumps is None and not isinstance(value, Iterator)):
                 raise CompileError(_advice(value))
             region.changed[id(value)] = _Stale(value, _advice(value), self._locate())
-        for twin in self._twins.get(id(value), ()):
-            reason = "this list may be one that is read later under another name: change a copy"
-            self._stale[id(twin)] = _Stale(twin, reason, self._locate())
+        self.note_assignment(value)
+
+    def note_assignment(self, value: object) -> None:
+        """Note a change that holds for the right units, unless it misses a twin."""
+        if id(value) in self._frozen:
+            raise CompileError(self._frozen[id(value)][1])
+        self._assigned.add(id(value))
+        name = type(value).__name__
+        reason = f"this {name} may be one that is read later under another name: change a copy"
+        for original in self.originals(value):
+            for key, twin in self._twins.get(original, {}).items():
+                if twin is not value:
+                    if any(key in region.read for region in self.regions_since(twin)):
+                        raise CompileError(reason)
+                    self._stale[key] = _Stale(twin, reason, self._locate())
 
     @contextmanager
     def watching(self, values: list[object]) -> Iterator[None]:
         """Note the changes that Python code makes to any of `values`."""
-        is_watched = self.is_conditional or self._twins
-        watched = [(part, _contents(part)) for part in _mutable_parts(values if is_watched else [])]
+        is_watched = self.is_conditional or self._twins or self._frozen
+        watched = [(it, _contents(it)) for it in self._mutable_parts(values if is_watched else [])]
         yield
         for value, before in watched:
             if _contents(value) != before:
@@ -182,10 +276,13 @@ class Mutations:
 
     def require_current(self, value: object, reader: Hashable = None) -> None:
         """Refuse a value that is stale, or has a stale part."""
-        if not self._stale:
+        if not (self._stale or self._twins) or isinstance(value, Runtime):
             return
-        if (stale := self._stale.get(id(value))) and (reader is None or reader != stale.owner):
-            raise CompileError(stale.reason, stale.location)
-        if isinstance(value, tuple | list | dict):
-            for part in value.values() if isinstance(value, dict) else value:
-                self.require_current(part)
+        for part in [value] if parts_of(value) is None else _with_iterators(value):
+            stale = self._stale.get(id(part))
+            if stale and (reader is None or reader != stale.owner or part is not value):
+                raise CompileError(stale.reason, stale.location)
+            if id(part) in self._twins:
+                for region in self._regions:
+                    if region.is_loop:
+                        region.read.add(id(part))

@@ -3,18 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
+from cubecl._compiler.frontend import structs
 from cubecl._compiler.frontend.arithmetic import lanes_of
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import typed
-from cubecl._compiler.frontend.values import RuntimeLiteral, Text, Value, describe, is_static
+from cubecl._compiler.frontend.values import (
+    RuntimeLiteral,
+    Text,
+    Value,
+    describe,
+    is_complex,
+    is_static,
+)
 from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.attributes import Format
 from cubecl._compiler.ir.nodes import Node
 from cubecl._errors import CompileError
 from cubecl.types import f32
+from cubecl.types._structs import is_struct
 
 
-def print_(b: Context, *values: Any, **options: Any) -> None:
+def print_(b: Context, values: tuple[Any, ...], options: dict[str, Any]) -> None:
     """Print once for each unit that gets here."""
     separator, end = options.pop("sep", " "), options.pop("end", "\n")
     options.pop("flush", None)
@@ -46,6 +55,13 @@ def _pieces(b: Context, value: Any) -> Iterator[str | Node]:
     elif isinstance(value, Value | RuntimeLiteral):
         (node,) = typed(b, value).lanes
         yield b.cast(node, f32) if node.type in numbers.NARROW_FLOATS else node
+    elif is_complex(value):
+        yield from ("complex(", *_joined(b, (value.real, value.imag), ", "), ")")
+    elif is_struct(type(value)):
+        yield f"{type(value).__name__}("
+        for position, (name, field) in enumerate(structs.fields(b, value).items()):
+            yield from (f"{', ' if position else ''}{name}=", *_pieces(b, field))
+        yield ")"
     elif isinstance(value, tuple | list):
         opening, closing = "[]" if isinstance(value, list) else "()"
         yield from (opening, *_joined(b, value, ", "), closing)

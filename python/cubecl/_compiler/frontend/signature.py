@@ -16,11 +16,10 @@ from cubecl._compiler.ir.numbers import STORED, WORDS
 from cubecl._errors import CompileError
 from cubecl.types import AtomicType, ScalarType, VectorType, f32, flex32, isize, tf32, usize
 from cubecl.types._parameters import (
-    Array,
+    Annotation,
     BufferParameter,
     Comptime,
     ComptimeParameter,
-    Tensor,
     split_item,
 )
 
@@ -146,7 +145,7 @@ def _mistake(annotation: Any) -> str:
     choices = "a scalar type such as f32, Array[f32], Tensor[f32] or Comptime[int]"
     if annotation is inspect.Parameter.empty:
         return f"needs an annotation: {choices}"
-    if annotation is Array or annotation is Tensor:
+    if annotation in Annotation.__subclasses__() and annotation.__name__ in ("Array", "Tensor"):
         return f"needs an element type, as in {annotation.__name__}[f32]"
     for python, ours in ((int, "i32 or i64"), (float, "f32 or f64"), (bool, "bool_")):
         if annotation is python:

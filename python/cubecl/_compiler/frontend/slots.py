@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence, Set
 from typing import Any, Protocol
 
+from cubecl._compiler.frontend import complex_numbers, structs
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     common_kind,
@@ -19,8 +20,11 @@ from cubecl._compiler.frontend.conversion import (
     require_assignable,
     require_number,
 )
+from cubecl._compiler.frontend.declarations import item_kind
 from cubecl._compiler.frontend.inference import Origin
+from cubecl._compiler.frontend.mutation import is_mutable_struct
 from cubecl._compiler.frontend.promotion import promote_kinds
+from cubecl._compiler.frontend.signature import type_variable
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
     Kind,
@@ -29,13 +33,19 @@ from cubecl._compiler.frontend.values import (
     View,
     describe,
     is_adaptable,
+    is_complex,
     literal,
     nodes_in,
+    parts_of,
+    stored,
 )
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.nodes import Node
 from cubecl._errors import CompileError
-from cubecl.types import Type
+from cubecl.types import ScalarType, Type, VectorType
+from cubecl.types._structs import field_names, is_struct
+
+_Hidden = Set[Node] | None
 
 
 class Slot(Protocol):
@@ -48,9 +58,15 @@ def is_number(value: object) -> bool:
     return isinstance(value, Value) or is_adaptable(value)
 
 
+def can_vary(value: object) -> bool:
+    """Whether a loop can give a local that holds this another value."""
+    is_composite = isinstance(value, tuple | list) or is_struct(type(value)) or is_complex(value)
+    return is_composite or is_number(value) or isinstance(value, View | Token)
+
+
 def is_same(left: object, right: object) -> bool:
     """Whether two values are interchangeable, as `1` and `1.0` or `0.0` and `-0.0` are not."""
-    if literal(left) is not None or isinstance(left, str):
+    if literal(left) is not None or isinstance(left, str | complex):
         return repr(left) == repr(right)
     if isinstance(left, Token) and isinstance(right, Token):
         return left.channel is right.channel
@@ -62,10 +78,12 @@ def _conflict(name: str, one: object, other: object) -> CompileError:
         return CompileError(
             f"{name} is an iterator that depends on a run-time branch or loop: make a tuple of it"
         )
+    if is_number(one) and is_complex(other):
+        return CompileError(f"{name} is real, and a loop makes it complex: start with 0j")
     return CompileError(
         f"{name} is {describe(one)} or {describe(other)}, depending on a run-time branch or loop: "
-        "only numbers, vectors, parts of one array and tuples of those can vary like that. To swap "
-        "two buffers, make them the rows of one array of shape (2, n)"
+        "only numbers, vectors, parts of one array and tuples and structs of those can vary like "
+        "that. To swap two buffers, make them the rows of one array of shape (2, n)"
     )
 
 
@@ -114,6 +132,8 @@ class _Number:
         self.variables = [b.emit(ops.VAR, (), ty, name=name) for _ in range(self.kind.lanes or 1)]
 
     def write(self, value: Any) -> None:
+        if is_complex(value):
+            raise _conflict(self.name, 0.0, value)
         require_number(value)
         b = self.b
         if self.provisional:
@@ -168,37 +188,155 @@ class _Part:
         return View(self.first.memory, self.first.item, offset, (length, *self.first.shape[1:]), ok)
 
 
+class _Copies:
+    """The lists or dataclasses that go into a slot, and the copies that come out of it.
+
+    The copy at the top of a loop is made before the trace knows what the last trip leaves. If that
+    can be reached in another way too, neither may be changed in place.
+    """
+
+    def __init__(self, b: Context, name: str, values: Sequence[Any]) -> None:
+        self.b = b
+        self.name = name
+        self.sources = list(values)
+        self.copies: list[Any] = []
+
+    def take(self, source: Any) -> None:
+        mutations = self.b.mutations
+        self.sources.append(source)
+        if not self.copies:
+            return
+        sharers = {self}
+        for original in mutations.originals(source):
+            sharers.add(self.b.carried_by.setdefault((mutations.loop, original), self))
+        if len(sharers) > 1 or mutations.is_from_outside_a_loop(source):
+            reason = (
+                f"{self.name} may be a {type(source).__name__} that the loop also has under "
+                "another name, and one of them is changed in place: change a copy"
+            )
+            mutations.freeze(source, reason)
+            for copy in (copy for sharer in sharers for copy in sharer.copies):
+                if mutations.was_changed(copy):
+                    raise CompileError(reason)
+                mutations.freeze(copy, reason)
+
+    def give(self, copy: Any) -> None:
+        self.b.mutations.note_copy(copy, self.sources)
+        self.copies.append(copy)
+
+
 class _Sequence:
     """A tuple or a list."""
 
-    def __init__(self, b: Context, name: str, values: Sequence[Any], slots: Sequence[Slot]) -> None:
+    def __init__(self, b: Context, name: str, values: Sequence[Any], hidden: _Hidden) -> None:
         self.b = b
         self.name = name
         self.first = values[0]
-        self.slots = slots
-        self.lists = [value for value in values if isinstance(value, list)]
+        self.lists = _Copies(b, name, [value for value in values if isinstance(value, list)])
         # Named tuples of different classes have only their positions in common.
-        records = {type(value) for value in values if hasattr(value, "_make")}
+        records = {type(value) for value in values if is_struct(type(value))}
         self.record = type(self.first) if records == {type(self.first)} else None
+        columns = list(zip(*(parts_of(value) or () for value in values), strict=True))
+        names = field_names(self.record) if self.record else [None] * len(columns)
+        self.slots = [
+            _declare_field(b, name, self.record, field, column, hidden)
+            for field, column in zip(names, columns, strict=True)
+        ]
 
     def write(self, value: Any) -> None:
-        if not isinstance(value, tuple | list) or len(value) != len(self.slots):
+        parts = list(parts_of(value) or ())
+        if not isinstance(value, tuple | list) or len(parts) != len(self.slots):
             raise _conflict(self.name, self.first, value)
-        if self.record and hasattr(value, "_make") and type(value) is not self.record:
+        if self.record and is_struct(type(value)) and type(value) is not self.record:
             raise _conflict(self.name, self.first, value)
         if isinstance(value, list):
-            self.lists.append(value)
-        for slot, part in zip(self.slots, value, strict=True):
+            self.lists.take(value)
+        for slot, part in zip(self.slots, parts, strict=True):
             slot.write(part)
 
     def read(self) -> Any:
         parts = [slot.read() for slot in self.slots]
         if not isinstance(self.first, list):
-            return self.record._make(parts) if self.record else tuple(parts)
+            return tuple.__new__(self.record or tuple, parts)
         self.b.mutations.note_made(parts)
-        for source in self.lists:
-            self.b.mutations.note_twins(parts, source)
+        self.lists.give(parts)
         return parts
+
+
+class _Record:
+    """A dataclass."""
+
+    def __init__(self, b: Context, name: str, values: Sequence[Any], hidden: _Hidden) -> None:
+        self.b = b
+        self.name = name
+        self.first = values[0]
+        self.copies = _Copies(b, name, values) if is_mutable_struct(self.first) else None
+        # A field that is a variable is read on each path. Here only its type counts.
+        with b.inside([]) as reads:
+            rows = list(map(self._fields, values))
+        hidden = None if hidden is None else {*hidden, *reads}
+        self.slots = {
+            field: _declare_field(
+                b, name, type(self.first), field, [r[field] for r in rows], hidden
+            )
+            for field in rows[0]
+        }
+
+    def _fields(self, value: Any) -> dict[str, Any]:
+        if type(value) is not type(self.first) or stored(value).keys() != stored(self.first).keys():
+            raise _conflict(self.name, self.first, value)
+        return structs.fields(self.b, value)
+
+    def write(self, value: Any) -> None:
+        for field, part in self._fields(value).items():
+            self.slots[field].write(part)
+        if self.copies:
+            self.copies.take(value)
+
+    def read(self) -> Any:
+        parts = {field: slot.read() for field, slot in self.slots.items()}
+        struct = structs.make(self.b, type(self.first), parts)
+        if self.copies:
+            self.copies.give(struct)
+        return struct
+
+
+class _Complex:
+    """A complex number, which a real one may take the place of."""
+
+    def __init__(self, b: Context, name: str, values: Sequence[Any], hidden: _Hidden) -> None:
+        self.b = b
+        numbers = list(map(complex_numbers.as_struct, values))
+        parts = [part for z in numbers for part in (z.real, z.imag)]
+        self.real, self.imag = (_Number(b, name, parts, (), hidden is None) for _ in range(2))
+
+    def write(self, value: Any) -> None:
+        z = complex_numbers.as_struct(value)
+        self.real.write(z.real)
+        self.imag.write(z.imag)
+
+    def read(self) -> Any:
+        return complex_numbers.from_parts(self.b, self.real.read(), self.imag.read())
+
+
+def _declare_field(
+    b: Context,
+    name: str,
+    cls: type | None,
+    field: str | None,
+    values: Sequence[Any],
+    hidden: _Hidden,
+) -> Slot:
+    """A slot for a part of a tuple or a struct. A field of literals has its annotation's type."""
+    if cls is None or field is None:
+        return declare(b, name, values, (), hidden)
+    name, ty = f"{name}.{field}", structs.annotation_of(cls, field)
+    is_agreed = hidden is not None and all(is_same(value, values[0]) for value in values)
+    if isinstance(ty, ScalarType | VectorType) and not type_variable(ty) and not is_agreed:
+        is_vector = isinstance(ty, VectorType)
+        if all(is_adaptable(value) or (is_vector and is_number(value)) for value in values):
+            values = [*values, Value(item_kind(ty, name), ())]
+    return declare(b, name, values, (), hidden)
 
 
 def declare(
@@ -206,7 +344,7 @@ def declare(
     name: str,
     values: Sequence[Any],
     origins: Sequence[Origin] = (),
-    hidden: Set[Node] | None = None,
+    hidden: _Hidden = None,
 ) -> Slot:
     """Declare a slot that can take each of `values`.
 
@@ -221,9 +359,13 @@ def declare(
         return _Number(b, name, values, origins, in_loop=hidden is None)
     if isinstance(first, View):
         return _Part(b, name, first)
-    if all(isinstance(value, tuple | list) and len(value) == len(first) for value in values):
-        parts = [declare(b, name, column, (), hidden) for column in zip(*values, strict=True)]
-        return _Sequence(b, name, values, parts)
+    if any(map(is_complex, values)) and all(is_complex(v) or is_number(v) for v in values):
+        return _Complex(b, name, values, hidden)
+    if all(isinstance(value, tuple | list) for value in values):
+        if len({len(list(parts_of(value) or ())) for value in values}) == 1:
+            return _Sequence(b, name, values, hidden)
+    elif is_struct(type(first)) and not isinstance(first, tuple):
+        return _Record(b, name, values, hidden)
     if is_agreed:
         raise CompileError(f"{describe(first)} cannot be taken past a run-time return or break")
     return _Fixed(name, first)

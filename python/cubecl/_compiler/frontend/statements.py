@@ -6,6 +6,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
 
+from cubecl._compiler.builtin import Position
 from cubecl._compiler.frontend import assignments, calls, containers, counting, members, slots
 from cubecl._compiler.frontend.expressions import bind_target, blame, condition, evaluate
 from cubecl._compiler.frontend.frame import Edge, Frame, Local, Unusable
@@ -14,7 +15,6 @@ from cubecl._compiler.frontend.source import assigned_names, loop_variables, sub
 from cubecl._compiler.frontend.values import (
     Range,
     Strided,
-    Token,
     Value,
     View,
     describe,
@@ -23,7 +23,6 @@ from cubecl._compiler.frontend.values import (
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node, Op, walk
-from cubecl._compiler.language import Position
 from cubecl._errors import CompileError
 
 RESULT = "the result"  # The local that a helper's `return` assigns.
@@ -163,14 +162,15 @@ class Statements:
     def _scope(self, target: _Exit, trace: Callable[[], bool], names: Iterable[str]) -> bool:
         """Trace code that `target` is the end of."""
         b, frame = self.b, self.frame
-        before = dict(frame.locals)
-        with b.inside([]) as block, b.mutations.inside(Region(jumps=target.edges)):
+        before, region = dict(frame.locals), Region(jumps=target.edges)
+        with b.inside([]) as block, b.mutations.inside(region):
             if trace():
                 self._jump(target)
         if not target.edges or (len(target.edges) == 1 and block[-1].attr is target.label):
             b.block.extend(block[:-2] if target.edges else block)
             return bool(target.edges)
         frame.locals = before
+        b.inference.vary(region.fields)  # The scope hides the values that they were given.
         scope = Node(ops.SCOPE, attr=target.label, blocks=(block,))
         frame.join(scope, target.edges, names, hidden=set(walk(block)))
         return True
@@ -284,9 +284,7 @@ class Statements:
                 reason = f"{name!r} is a loop's variable, and has no value outside that loop"
             elif local is None or isinstance(local.value, Unusable):
                 reason = f"{name!r} may be unassigned here: assign it before the loop"
-            elif slots.is_number(local.value) or isinstance(
-                local.value, View | Token | tuple | list
-            ):
+            elif slots.can_vary(local.value):
                 carried[name] = slots.declare(b, name, [local.value], local.origins)
                 continue
             else:

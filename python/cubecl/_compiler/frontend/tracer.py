@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cubecl._compiler import limits
@@ -11,6 +12,7 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.inference import Inference
+from cubecl._compiler.frontend.methods import Methods
 from cubecl._compiler.frontend.signature import (
     Parameter,
     annotations,
@@ -41,13 +43,15 @@ def trace(
     """Trace a kernel. `bindings` has its type variables and `Comptime` parameters by name."""
     inference, widths, floats, inliner = Inference(), Widths(), FloatAnnotations(), _Inliner()
     type_vars = _type_vars(bindings)
-    first_failure = None
+    methods, first_failure = Methods(), None
     while True:
         program = Program(definition.function.__name__, target)
         widths.restart()
         floats.restart()
-        b, failure = Context(program, inference, widths, floats), None
+        methods.attempt = None
+        b, failure = Context(program, inference, widths, floats, methods), None
         frame = Frame(b, definition.function, source, type_vars, inliner.inline)
+        _enter(frame)
         try:
             for parameter in parameters:
                 is_comptime = parameter.kind == "comptime"
@@ -59,7 +63,7 @@ def trace(
         # What is wrong under provisional types may be right under the real ones.
         if inference.advance():
             continue
-        if floats.take_back():
+        if floats.take_back() or (failure and methods.take_back(failure)):
             inference, widths = Inference(), Widths()
         elif failure:
             failure._location = failure._location or frame.locate(source.tree)
@@ -72,6 +76,10 @@ def trace(
                 warnings.warn_explicit(message, RuntimeWarning, file, line)
             program.body[:0] = b.prologue
             return program
+
+
+def _enter(frame: Frame) -> None:
+    frame.b.call, frame.b.inline = partial(calls.call, frame), partial(frame.inline, frame)
 
 
 def _type_vars(bindings: Mapping[str, Any]) -> dict[str, Kind]:
@@ -133,7 +141,9 @@ class _Inliner:
             into = f"{name!r} of {source.name}()"
             frame.bind(name, _as_declared(frame, declared.get(name), frame.adopt(value), into))
         arrays, barriers, location = len(b.arrays), b.barriers.copy(), b.location
+        _enter(frame)
         result = Statements(frame).helper()
+        _enter(caller)
         b.location = location
         declarations.release(b, arrays, result, b.barriers - barriers)
         return _as_declared(frame, declared.get("return"), result, f"the result of {source.name}()")

@@ -6,11 +6,13 @@ numbers are literals, which have no type until they meet one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, ItemsView, Iterator, Sequence, ValuesView
-from typing import Any, NamedTuple
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Sequence, ValuesView
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cubecl._compiler.builtin import CLASSES
 from cubecl._compiler.frontend.widths import Site
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.builder import TRUE
@@ -18,6 +20,10 @@ from cubecl._compiler.ir.nodes import Buffer, Channel, Fragment, Memory, Node
 from cubecl._compiler.ir.numbers import Number
 from cubecl._errors import CompileError
 from cubecl.types import ScalarType, f32, isize, usize
+from cubecl.types._structs import field_names, is_struct
+
+if TYPE_CHECKING:
+    from cubecl._compiler.frontend.slots import Slot
 
 
 class Kind(NamedTuple):
@@ -50,6 +56,21 @@ UNTYPED_FLOAT = Kind(f32, is_untyped=True)
 
 class Runtime:
     """Something that exists only when the kernel runs."""
+
+    @property
+    def class_name(self) -> str:
+        """The class in `cubecl._language` that declares its attributes and subscripts, if any."""
+        return ""
+
+    def __init_subclass__(cls) -> None:
+        cls.__name__ = "run-time value"  # What Python's own messages call it.
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def stand_in(self) -> Any:
+        """A Python value of the type that `isinstance` takes it for."""
+        raise CompileError(f"{self} has no Python type")
 
     def nodes(self) -> Sequence[Node]:
         """The IR values that it is made of."""
@@ -99,12 +120,22 @@ class Value(Runtime):
     def nodes(self) -> Sequence[Node]:
         return self.lanes
 
+    def stand_in(self) -> Any:
+        return 0.0 if self.type.is_float else 0 if self.type.is_integer else False
+
+    @property
+    def class_name(self) -> str:
+        return "Vector" if self.kind.lanes else "Number"
+
     def __str__(self) -> str:
         return f"a run-time {self.kind}"
 
 
 class RuntimeLiteral(Runtime):
     """One of several literals, picked at run time. It waits for a type as they would."""
+
+    def stand_in(self) -> Any:
+        return sum(literals_in(self))
 
     def __str__(self) -> str:
         return "a run-time number"
@@ -156,6 +187,10 @@ class View(Runtime):
     def nodes(self) -> Sequence[Node]:
         return (self.offset, *self.shape, self.ok)
 
+    @property
+    def class_name(self) -> str:
+        return "Array"
+
     def __str__(self) -> str:
         return f"the array {self.memory.name!r}"
 
@@ -168,6 +203,10 @@ class Strided(Runtime):
         self.item = item
         self.position = position
 
+    @property
+    def class_name(self) -> str:
+        return "Tensor"
+
     def __str__(self) -> str:
         return f"the tensor {self.memory.name!r}"
 
@@ -177,6 +216,10 @@ class Shape(Runtime):
 
     def __init__(self, tensor: Strided) -> None:
         self.tensor = tensor
+
+    @property
+    def class_name(self) -> str:
+        return "Shape"
 
     def __str__(self) -> str:
         return f"the shape of {self.tensor.memory.name!r}"
@@ -194,6 +237,10 @@ class Place(Runtime):
     def nodes(self) -> Sequence[Node]:
         return (self.offset, self.ok)
 
+    @property
+    def class_name(self) -> str:
+        return "Atomic"
+
     def __str__(self) -> str:
         return f"an atomic of {self.memory.name!r}"
 
@@ -204,10 +251,14 @@ class Handle(Runtime):
     def __init__(self, resource: Fragment | Channel) -> None:
         self.resource = resource
 
-    def __str__(self) -> str:
+    @property
+    def class_name(self) -> str:
         if isinstance(self.resource, Fragment):
-            return "a Matrix"
-        return "a Pipeline" if self.resource.kind == "pipeline" else "a Barrier"
+            return "Matrix"
+        return "Pipeline" if self.resource.kind == "pipeline" else "Barrier"
+
+    def __str__(self) -> str:
+        return f"a {self.class_name}"
 
 
 class Token(Runtime):
@@ -215,6 +266,10 @@ class Token(Runtime):
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
+
+    @property
+    def class_name(self) -> str:
+        return "Token"
 
     def __str__(self) -> str:
         return "a barrier's token"
@@ -247,17 +302,58 @@ class Text(Runtime):
 
 
 class Method(Runtime):
-    """A method of a run-time object, with its object."""
+    """A built-in method of a run-time object, with its object."""
 
-    def __init__(self, owner: Any, name: str) -> None:
+    def __init__(self, owner: Any, function: Callable[..., Any]) -> None:
         self.owner = owner
-        self.name = name
+        self.function = function
 
     def nodes(self) -> Sequence[Node]:
         return list(nodes_in(self.owner))
 
     def __str__(self) -> str:
-        return f"the method {self.name}(), which was not called,"
+        return f"the method {self.function.__name__}(), which was not called,"
+
+
+class Variable(Runtime):
+    """What a struct has in a field that run-time branches or loops assign. See `structs`."""
+
+    def __init__(self, slot: Slot, declarations: Sequence[Node], first: Any) -> None:
+        self.slot = slot
+        self.declarations = declarations
+        self.first = first
+
+    def nodes(self) -> Sequence[Node]:
+        return self.declarations
+
+    def __str__(self) -> str:
+        return "a field that changes at run time"
+
+
+def is_complex(value: object) -> bool:
+    """Whether a value is a complex number, at compile time or at run time."""
+    return isinstance(value, complex | np.complexfloating) or type(value) is CLASSES["Complex"]
+
+
+def stored(struct: Any) -> dict[str, Any]:
+    """What a struct has in its fields, and in any other attribute that it was given."""
+    names = field_names(type(struct))
+    if isinstance(struct, tuple):
+        return dict(zip(names, tuple.__iter__(struct), strict=False))
+    if hasattr(struct, "__dict__") and not hasattr(struct, "__slots__"):
+        return dict(vars(struct))
+    return {name: getattr(struct, name) for name in names if hasattr(struct, name)}
+
+
+def parts_of(value: Any) -> Iterable[Any] | None:
+    """What a tuple, a list, a dict, a struct or a struct's method holds; None for any other."""
+    if isinstance(value, tuple):
+        return tuple.__iter__(value)
+    if isinstance(value, list | dict | ValuesView | ItemsView):
+        return value.values() if isinstance(value, dict) else value
+    if type(value) is MethodType and is_struct(type(value.__self__)):
+        return (value.__self__,)
+    return stored(value).values() if is_struct(type(value)) else None
 
 
 def literal(value: object) -> Number | None:
@@ -288,13 +384,17 @@ def literals_in(value: object) -> Iterator[Number]:
 
 
 def leaves(value: object) -> Iterator[object]:
-    """A value, or what is in its tuples, lists and dicts, leaving out plain numbers."""
-    if isinstance(value, tuple | list | dict | ValuesView | ItemsView):
-        for part in value.values() if isinstance(value, dict) else value:
-            if not isinstance(part, int | float):
-                yield from leaves(part)
-    else:
-        yield value
+    """A value, or what is in its containers and structs, leaving out plain numbers."""
+    pending, seen = [value], {}
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Runtime) or (inner := parts_of(part)) is None:
+            yield part
+            if isinstance(part, Variable):
+                pending.append(part.first)
+        elif id(part) not in seen:
+            seen[id(part)] = part  # Structs may refer to each other.
+            pending += reversed([it for it in inner if not isinstance(it, int | float)])
 
 
 def _runtime_parts(value: object) -> Iterator[Runtime]:
@@ -302,7 +402,7 @@ def _runtime_parts(value: object) -> Iterator[Runtime]:
 
 
 def first_runtime(value: object) -> Runtime | None:
-    """The value if it is a run-time one, or the first such in its tuples, lists and dicts."""
+    """The value if it is a run-time one, or the first such in its containers and structs."""
     return next(_runtime_parts(value), None)
 
 
@@ -344,6 +444,12 @@ def describe(value: object) -> str:
         return str(value)
     if value is None or literal(value) is not None or isinstance(value, ScalarType):
         return repr(value)
+    if type(value) is CLASSES["Complex"]:
+        real = vars(value)["real"]
+        return f"a run-time complex{2 * real.type.size_bits if isinstance(real, Value) else ''}"
+    if is_struct(type(value)):
+        name = type(value).__name__
+        return f"{'an' if name[0] in 'AEIO' else 'a'} {name}"
     if callable(value) and hasattr(value, "__name__"):
         return f"the {'class' if isinstance(value, type) else 'function'} {value.__name__}"
     return f"a compile-time {type(value).__name__}"

@@ -5,7 +5,7 @@ from enum import Enum
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, Literal, TypeVar
 
-from cubecl._compiler.language import Position
+from cubecl._compiler.builtin import Position
 from cubecl.types import Type
 
 # Their results follow from their arguments. `print` is traced, and not called.
@@ -21,7 +21,7 @@ _MODULES = ("cubecl", "cubecl.cmma", "cubecl.math", "cubecl.random", "cmath", "m
 # Other pure functions, by their module and name.
 _PURE = {("copy", "copy"), ("dataclasses", "replace"), ("functools", "partial")}
 _PURE |= {("builtins", name) for name in PURE_BUILTINS - {"print", "super", "type"}}
-_DECLARING_MODULES = ("cubecl._compiler.", "cubecl.types.")
+_DECLARING_MODULES = ("cubecl._language.", "cubecl.types.")
 
 
 def constant_text(value: Any) -> str | None:
