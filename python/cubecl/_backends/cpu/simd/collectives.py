@@ -31,7 +31,7 @@ def plane_operation(g: Arithmetic, node: Node, values: Sequence[Value], mask: Ma
     if node.op is ops.PLANE_BALLOT:
         return g.bits(g.both(running, values[0]))
     if node.op in (ops.PLANE_ELECT, cpu.FIRST_LANE):
-        lowest = b.apply(ops.FUNCTIONS["trailing_zeros"], g.bits(running))
+        lowest = b.apply(ops.TRAILING_ZEROS, g.bits(running))
         lowest = const(u64, mask.lanes[0]) if mask.condition is None else lowest
         if node.op is cpu.FIRST_LANE:
             return values[0] if isinstance(values[0], Node) else b.load(spill(g, values[0]), lowest)

@@ -138,7 +138,7 @@ class Place:
         g, b = self.g, self.b
         if self.mask.condition is None or self._agree(value, lanes):
             return g.lane(value, lanes[-1])
-        above = b.apply(ops.FUNCTIONS["leading_zeros"], b.apply(ops.OR, self._bits(lanes), 1))
+        above = b.apply(ops.LEADING_ZEROS, b.apply(ops.OR, self._bits(lanes), 1))
         return b.load(spill(g, value), b.sub(63, above))
 
     # One register, whose first lane is the gang's lane `first`.
