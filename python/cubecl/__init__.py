@@ -5,6 +5,7 @@ An independent implementation of CubeCL's kernel model and launch ABI.
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from cubecl._core import __version__ as __version__
 from cubecl._errors import CompileError, CubeclError, DeviceError, SanitizerError, ToolchainError
@@ -55,13 +56,8 @@ from cubecl._language.positions import (
     UNIT_POS_Y,
     UNIT_POS_Z,
 )
-from cubecl._language.synchronization import Barrier, Pipeline, sync_cube, sync_plane
-from cubecl._language.vectors import Vector
-from cubecl._runtime.kernel import cube, sanitize
-from cubecl._runtime.profile import profile
-from cubecl._runtime.tuning.decorator import autotune
-from cubecl.types import (
-    AddressType,
+from cubecl._language.scalars import (
+    Comptime,
     bf16,
     bool_,
     complex64,
@@ -89,7 +85,13 @@ from cubecl.types import (
     ue8m0,
     usize,
 )
-from cubecl.types._parameters import Alias, Comptime, TensorMap
+from cubecl._language.synchronization import Barrier, Pipeline, sync_cube, sync_plane
+from cubecl._language.vectors import Vector
+from cubecl._runtime.kernel import Kernel, cube, sanitize
+from cubecl._runtime.profile import profile
+from cubecl._runtime.tuning.decorator import autotune
+from cubecl.types import AddressType
+from cubecl.types._parameters import Alias, TensorMap
 
 __all__ = [
     "ABSOLUTE_POS",
@@ -124,6 +126,7 @@ __all__ = [
     "Comptime",
     "CubeclError",
     "DeviceError",
+    "Kernel",
     "Pipeline",
     "SanitizerError",
     "Tensor",
@@ -186,9 +189,18 @@ __all__ = [
     "usize",
 ]
 
+if _TYPE_CHECKING:
+    from cubecl import abi as abi
+    from cubecl import cmma as cmma
+    from cubecl import cpp as cpp
+    from cubecl import cuda as cuda
+    from cubecl import math as math
+    from cubecl import testing as testing
+    from cubecl import types as types
+else:
 
-def __getattr__(name: str) -> _ModuleType:
-    """Import the public modules on first use."""
-    if name not in ("abi", "cmma", "cpp", "cuda", "math", "testing"):
-        raise AttributeError(f"module 'cubecl' has no attribute {name!r}")
-    return _importlib.import_module(f"cubecl.{name}")
+    def __getattr__(name: str) -> _ModuleType:
+        """Import the public modules on first use."""
+        if name not in ("abi", "cmma", "cpp", "cuda", "math", "testing"):
+            raise AttributeError(f"module 'cubecl' has no attribute {name!r}")
+        return _importlib.import_module(f"cubecl.{name}")

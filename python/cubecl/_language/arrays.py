@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from cubecl._compiler import frontend
 from cubecl._language.declaring import builtin, emit, value_class
+from cubecl._language.items import Items
 from cubecl.types._parameters import Annotation, BufferParameter, Item
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from types import EllipsisType
+
+    from numpy.typing import NDArray
+
+    _Slice: TypeAlias = slice[int | None, int | None, None]
+    _ViewKey: TypeAlias = _Slice | EllipsisType | tuple[int | _Slice | EllipsisType, ...]
+
+_ItemKey: TypeAlias = int | tuple[int, ...]
+_T = TypeVar("_T")
 
 
 @value_class
-class Array(Annotation):
+class Array(Annotation, Items[_T, int]):
     """`Array[T]` takes any C-contiguous array, and sees it flat."""
 
     def __class_getitem__(cls, item: Item) -> BufferParameter:
         return BufferParameter("array", item)
 
+    @overload
+    def __getitem__(self, key: int) -> _T: ...
+    @overload
+    def __getitem__(self, key: _Slice) -> Array[_T]: ...
     @builtin
     def __getitem__(self, key: Any) -> Any:
         """An item, a row or a slice. Out of range, an item reads as 0."""
@@ -46,7 +63,7 @@ class Array(Annotation):
 
     @property
     @builtin
-    def buffer(self) -> Array:
+    def buffer(self) -> Array[_T]:
         """All the items, along one axis."""
         return emit(frontend.arrays.flattened, self)
 
@@ -67,12 +84,16 @@ class Shape:
 
 
 @value_class
-class Tensor(Annotation):
+class Tensor(Annotation, Items[_T, _ItemKey]):
     """`Tensor[T]` takes any array without negative strides, and keeps its shape and strides."""
 
     def __class_getitem__(cls, item: Item) -> BufferParameter:
         return BufferParameter("tensor", item)
 
+    @overload
+    def __getitem__(self, key: _ItemKey) -> _T: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: _ViewKey) -> Tensor[_T]: ...
     @builtin
     def __getitem__(self, key: Any) -> Any:
         """The item at an index for each axis. Out of range, it reads as 0."""
@@ -85,7 +106,7 @@ class Tensor(Annotation):
 
     @property
     @builtin
-    def shape(self) -> Shape:
+    def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
         return emit(frontend.arrays.shape, self)
 
@@ -103,7 +124,7 @@ class Tensor(Annotation):
 
     @property
     @builtin
-    def buffer(self) -> Array:
+    def buffer(self) -> Array[_T]:
         """The memory from the first item to the last, gaps included."""
         return emit(frontend.arrays.flattened, self)
 
@@ -113,26 +134,77 @@ class Tensor(Annotation):
         return emit(frontend.arrays.stride, self, axis)
 
 
+if TYPE_CHECKING:
+
+    class Array2D(Tensor[_T]):
+        """A declared array of two axes, of which one index gives a row."""
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, key: tuple[int, int]) -> _T: ...  # type: ignore[overload-overlap]
+        @overload
+        def __getitem__(self, key: int) -> Array[_T]: ...
+        @overload
+        def __getitem__(self, key: _ViewKey) -> Tensor[_T]: ...
+        def __getitem__(self, key: Any) -> Any: ...
+        def __iter__(self) -> Iterator[Array[_T]]: ...  # type: ignore[override]
+
+    class Array3D(Tensor[_T]):
+        """A declared array of three axes."""
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, key: tuple[int, int, int]) -> _T: ...  # type: ignore[overload-overlap]
+        @overload
+        def __getitem__(self, key: tuple[int, int]) -> Array[_T]: ...  # type: ignore[overload-overlap]
+        @overload
+        def __getitem__(self, key: int) -> Array2D[_T]: ...
+        @overload
+        def __getitem__(self, key: _ViewKey) -> Tensor[_T]: ...
+        def __getitem__(self, key: Any) -> Any: ...
+        def __iter__(self) -> Iterator[Array2D[_T]]: ...  # type: ignore[override]
+
+
+@overload
+def shared_array(ty: type[_T], shape: int | tuple[int], align: int | None = None) -> Array[_T]: ...  # type: ignore[overload-overlap]
+@overload
+def shared_array(ty: type[_T], shape: tuple[int, int], align: int | None = None) -> Array2D[_T]: ...
+@overload
+def shared_array(
+    ty: type[_T], shape: tuple[int, int, int], align: int | None = None
+) -> Array3D[_T]: ...
+@overload
+def shared_array(ty: type[_T], shape: Sequence[int], align: int | None = None) -> Tensor[_T]: ...
 @builtin
-def shared_array(ty: Any, shape: Any, align: int | None = None) -> Array:
+def shared_array(ty: Any, shape: Any, align: int | None = None) -> Any:
     """An array that the units of a cube share. It starts with unspecified contents."""
     return emit(frontend.declarations.shared_array, ty, shape, align)
 
 
+@overload
+def local_array(ty: type[_T], shape: int | tuple[int]) -> Array[_T]: ...  # type: ignore[overload-overlap]
+@overload
+def local_array(ty: type[_T], shape: tuple[int, int]) -> Array2D[_T]: ...
+@overload
+def local_array(ty: type[_T], shape: tuple[int, int, int]) -> Array3D[_T]: ...
+@overload
+def local_array(ty: type[_T], shape: Sequence[int]) -> Tensor[_T]: ...
 @builtin
-def local_array(ty: Any, shape: Any) -> Array:
+def local_array(ty: Any, shape: Any) -> Any:
     """An array of the unit's own, filled with zeros."""
     return emit(frontend.declarations.local_array, ty, shape)
 
 
+@overload
+def const_array(ty: type[_T], values: Sequence[complex]) -> Array[_T]: ...
+@overload
+def const_array(ty: type[_T], values: Sequence[Any] | NDArray[Any]) -> Tensor[_T]: ...
 @builtin
-def const_array(ty: Any, values: Any) -> Array:
+def const_array(ty: Any, values: Any) -> Any:
     """A read-only array of compile-time values, which may be indexed at run time."""
     return emit(frontend.declarations.const_array, ty, values)
 
 
 @builtin
-def bitcast(v: Any, ty: Any) -> Any:
+def bitcast(v: object, ty: type[_T]) -> _T:
     """The value of type `ty` that has the bits of `v`."""
     kind = frontend.declarations.item_kind(ty, "the second argument of bitcast()")
     return emit(frontend.arithmetic.bitcast, v, kind)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from cubecl._compiler import frontend
 from cubecl._language.declaring import builtin, emit, value_class
 from cubecl.types import AtomicType
 from cubecl.types._parameters import Annotation, Item, atomic_of
 
+_T = TypeVar("_T")
+
 
 @value_class
-class Atomic(Annotation):
+class Atomic(Annotation, Generic[_T]):
     """`Atomic[u32]` is an `AtomicType`."""
 
     _example = "u32"
@@ -20,56 +22,64 @@ class Atomic(Annotation):
         return atomic_of(item)
 
     @builtin
-    def load(self) -> Any:
+    def load(self) -> _T:
         """The item."""
         return emit(frontend.arrays.atomic, self, "load", [])
 
     @builtin
-    def store(self, value: Any) -> None:
+    def store(self, value: _T) -> None:
         """Replace the item."""
         return emit(frontend.arrays.atomic, self, "store", [value])
 
     @builtin
-    def swap(self, value: Any) -> Any:
+    def swap(self, value: _T) -> _T:
         """Replace the item, and give the old one."""
         return emit(frontend.arrays.atomic, self, "swap", [value])
 
     @builtin
-    def fetch_add(self, value: Any) -> Any:
+    def fetch_add(self, value: _T) -> _T:
         """Add to the item, and give the old item."""
         return emit(frontend.arrays.atomic, self, "add", [value])
 
     @builtin
-    def fetch_sub(self, value: Any) -> Any:
+    def fetch_sub(self, value: _T) -> _T:
         """Subtract from the item, and give the old item."""
         return emit(frontend.arrays.atomic, self, "sub", [value])
 
     @builtin
-    def fetch_min(self, value: Any) -> Any:
+    def fetch_min(self, value: _T) -> _T:
         """Keep the lesser of the item and `value`, and give the old item."""
         return emit(frontend.arrays.atomic, self, "min", [value])
 
     @builtin
-    def fetch_max(self, value: Any) -> Any:
+    def fetch_max(self, value: _T) -> _T:
         """Keep the greater of the item and `value`, and give the old item."""
         return emit(frontend.arrays.atomic, self, "max", [value])
 
     @builtin
-    def fetch_and(self, value: Any) -> Any:
+    def fetch_and(self: Atomic[int], value: int) -> int:
         """Clear the bits that `value` lacks, and give the old item."""
         return emit(frontend.arrays.atomic, self, "and", [value])
 
     @builtin
-    def fetch_or(self, value: Any) -> Any:
+    def fetch_or(self: Atomic[int], value: int) -> int:
         """Set the bits that `value` has, and give the old item."""
         return emit(frontend.arrays.atomic, self, "or", [value])
 
     @builtin
-    def fetch_xor(self, value: Any) -> Any:
+    def fetch_xor(self: Atomic[int], value: int) -> int:
         """Flip the bits that `value` has, and give the old item."""
         return emit(frontend.arrays.atomic, self, "xor", [value])
 
     @builtin
-    def compare_exchange(self, cmp: Any, value: Any) -> Any:
+    def compare_exchange(self, cmp: _T, value: _T) -> _T:
         """Replace the item if it has the bits of `cmp`. Gives the old item either way."""
         return emit(frontend.arrays.atomic, self, "compare_exchange", [cmp, value])
+
+    if TYPE_CHECKING:  # The frontend turns `x[i] += v` into `fetch_add`, and so on.
+
+        def __iadd__(self, value: _T) -> Self: ...
+        def __isub__(self, value: _T) -> Self: ...
+        def __iand__(self: Atomic[int], value: int) -> Atomic[int]: ...
+        def __ior__(self: Atomic[int], value: int) -> Atomic[int]: ...
+        def __ixor__(self: Atomic[int], value: int) -> Atomic[int]: ...

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cubecl._compiler import frontend
 from cubecl._errors import CompileError
 from cubecl._language.declaring import builtin, emit, value_class
 
 if TYPE_CHECKING:
-    from cubecl._language.arrays import Array
+    from cubecl._language.arrays import Array, Tensor
 
 
 class MatrixIdent(Enum):
@@ -42,7 +42,7 @@ class Matrix:
     @builtin
     def __init__(
         self,
-        ty: object,
+        ty: type[float],
         ident: MatrixIdent,
         m: int,
         n: int,
@@ -63,19 +63,21 @@ def fill(mat: Matrix, value: float) -> None:
 
 
 @builtin
-def load(mat: Matrix, value: Array, stride: int) -> None:
+def load(mat: Matrix, value: Array[Any] | Tensor[Any], stride: int) -> None:
     """Read an A or B fragment from an array or slice, whose lines are `stride` apart."""
     return emit(frontend.matrices.load, mat, value, stride)
 
 
 @builtin
-def load_with_layout(mat: Matrix, value: Array, stride: int, layout: MatrixLayout) -> None:
+def load_with_layout(
+    mat: Matrix, value: Array[Any] | Tensor[Any], stride: int, layout: MatrixLayout
+) -> None:
     """Read an accumulator."""
     return emit(frontend.matrices.load_with_layout, mat, value, stride, _defined(layout))
 
 
 @builtin
-def store(output: Array, mat: Matrix, stride: int, layout: MatrixLayout) -> None:
+def store(output: Array[Any] | Tensor[Any], mat: Matrix, stride: int, layout: MatrixLayout) -> None:
     """Write an accumulator to an array or slice."""
     return emit(frontend.matrices.store, output, mat, stride, _defined(layout))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cubecl._compiler import frontend
 from cubecl._language.declaring import builtin, emit
@@ -10,7 +10,7 @@ from cubecl._language.declaring import builtin, emit
 if TYPE_CHECKING:
     from cubecl._language.vectors import Vector
 
-_N = TypeVar("_N")
+_N = TypeVar("_N", bound="complex | Vector[Any, Any]")
 
 
 @builtin
@@ -74,7 +74,7 @@ def plane_any(condition: object) -> bool:
 
 
 @builtin
-def plane_ballot(condition: object) -> Vector:
+def plane_ballot(condition: object) -> Vector[int, Literal[4]]:
     """A `Vector[u32, 4]` with a bit set for each lane in which the condition holds."""
     return emit(frontend.planes.ballot, condition)
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cubecl._compiler import frontend
 from cubecl._errors import CompileError
 from cubecl._language.declaring import builtin, emit, value_class
 
 if TYPE_CHECKING:
-    from cubecl._language.arrays import Array
+    from cubecl._language.arrays import Array, Tensor
 
 
 @builtin
@@ -51,12 +51,16 @@ class Barrier:
         return emit(frontend.synchronization.cube_barrier, arrival_count, is_elected)
 
     @builtin
-    def memcpy_async(self, source: Array, destination: Array) -> None:
+    def memcpy_async(
+        self, source: Array[Any] | Tensor[Any], destination: Array[Any] | Tensor[Any]
+    ) -> None:
         """Start copying an array or slice into shared memory."""
         return emit(frontend.synchronization.copy, self, source, destination, False)
 
     @builtin
-    def memcpy_async_cooperative(self, source: Array, destination: Array) -> None:
+    def memcpy_async_cooperative(
+        self, source: Array[Any] | Tensor[Any], destination: Array[Any] | Tensor[Any]
+    ) -> None:
         """The same, as one copy that all units of the cube ask for and share."""
         return emit(frontend.synchronization.copy, self, source, destination, True)
 
@@ -91,7 +95,9 @@ class Pipeline:
         return emit(frontend.synchronization.pipeline_step, self, "producer_acquire")
 
     @builtin
-    def memcpy_async(self, source: Array, destination: Array) -> None:
+    def memcpy_async(
+        self, source: Array[Any] | Tensor[Any], destination: Array[Any] | Tensor[Any]
+    ) -> None:
         """Add the copy of an array or slice into shared memory to the open batch."""
         return emit(frontend.synchronization.copy, self, source, destination, False)
 

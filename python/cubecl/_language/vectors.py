@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from cubecl._compiler import frontend
 from cubecl._language.declaring import builtin, emit, value_class
 from cubecl.types import ScalarType, VectorType
 from cubecl.types._parameters import Annotation, vector_of
 
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+# Covariant, as a vector is a value: one of integers converts to one of floats.
+_T = TypeVar("_T", covariant=True)
+_Width = TypeVar("_Width", bound=int)
+
 
 @value_class
-class Vector(Annotation):
+class Vector(Annotation, Generic[_T, _Width]):
     """`Vector[f32, 4]` is a `VectorType` of a scalar."""
 
     _example = "f32, 4"
@@ -20,7 +27,7 @@ class Vector(Annotation):
         return vector_of(arguments)
 
     @builtin
-    def __getitem__(self, lane: int) -> Any:
+    def __getitem__(self, lane: int) -> _T:
         """A lane. One that does not exist reads as 0."""
         return emit(frontend.arrays.lane, self, lane)
 
@@ -30,6 +37,51 @@ class Vector(Annotation):
         return emit(frontend.arrays.lane_count, self)
 
     @builtin
-    def dot(self, right: Vector) -> Any:
+    def dot(self, right: Vector[_T, _Width]) -> _T:
         """The sum of the products of the lanes, added from the first to the last."""
         return emit(frontend.arithmetic.dot, self, right)
+
+    if TYPE_CHECKING:  # The frontend handles these by their syntax, and looks up no method.
+
+        def __init__(self, *lanes: float | Vector[Any, _Width]) -> None:
+            """Make a vector of its lanes, of one number for all, or by a cast of another."""
+
+        def __iter__(self) -> Iterator[_T]: ...
+        def __setitem__(self, lane: int, value: _T) -> None: ...  # type: ignore[misc]
+        def __neg__(self) -> Self: ...
+
+        __pos__ = __abs__ = __invert__ = __round__ = __neg__
+
+        @overload
+        def __add__(self, other: Vector[_T, _Width] | _T) -> Self: ...
+        @overload
+        def __add__(self, other: Vector[float, _Width] | float) -> Vector[float, _Width]: ...
+        def __add__(self, other: Any) -> Any: ...
+
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = (
+            __add__
+        )
+
+        @overload
+        def __and__(
+            self: Vector[bool, _Width], other: Vector[bool, _Width] | bool
+        ) -> Vector[bool, _Width]: ...
+        @overload
+        def __and__(
+            self: Vector[int, _Width], other: Vector[int, _Width] | int
+        ) -> Vector[int, _Width]: ...
+        def __and__(self, other: Any) -> Any: ...
+
+        __or__ = __xor__ = __lshift__ = __rshift__ = __and__
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __and__
+
+        def __lt__(self, other: Vector[float, _Width] | float) -> Vector[bool, _Width]: ...
+
+        __le__ = __gt__ = __ge__ = __lt__
+
+        def __eq__(self, other: object) -> Vector[bool, _Width]: ...  # type: ignore[override]
+        def __ne__(self, other: object) -> Vector[bool, _Width]: ...  # type: ignore[override]
+
+        # Python's `min` and `max` ask for this of a comparison's result.
+        def __bool__(self) -> bool: ...
