@@ -4,8 +4,8 @@ An independent implementation of CubeCL's kernel model and launch ABI.
 """
 
 import importlib as _importlib
+import typing as _typing
 from types import ModuleType as _ModuleType
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from cubecl._core import __version__ as __version__
 from cubecl._errors import CompileError, CubeclError, DeviceError, SanitizerError, ToolchainError
@@ -189,7 +189,7 @@ __all__ = [
     "usize",
 ]
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from cubecl import abi as abi
     from cubecl import cmma as cmma
     from cubecl import cpp as cpp
