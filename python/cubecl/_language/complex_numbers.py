@@ -26,6 +26,10 @@ class Complex:
     def conjugate(self) -> complex:
         return complex(self.real, -self.imag)
 
+    def __complex__(self) -> complex:
+        """For Python's own functions, which get a number whose parts are literals."""
+        return complex(self.real, self.imag)
+
     def __abs__(self) -> float:
         return math.hypot(self.real, self.imag)
 

@@ -15,6 +15,11 @@ def _print(*values: object, **options: object) -> None:
     return emit(frontend.printing.print_, values, options)
 
 
+@stands_for(format)
+def _format(value: object, specification: str = "", /) -> object:
+    return frontend.texts.formatted(value, specification)
+
+
 @stands_for(len)
 def _len(value: object) -> int:
     return emit(frontend.members.length, value)
@@ -122,6 +127,18 @@ def _declare_operator(name: str) -> None:
         return emit(frontend.operators.binary, name, x, y)
 
 
+def _declare_comparison(name: str) -> None:
+    @stands_for(getattr(operator, name))
+    def compare(x: object, y: object) -> Any:
+        return emit(frontend.operators.compare, name, x, y)
+
+
+def _declare_unary(name: str) -> None:
+    @stands_for(getattr(operator, name))
+    def apply(x: object) -> Any:
+        return emit(frontend.operators.unary, name, x)
+
+
 def _declare_rearranging(function: Callable[..., Any]) -> None:
     """For a function that moves items around, and does not look at them."""
 
@@ -140,7 +157,13 @@ def _declare_inspecting(function: Callable[..., Any]) -> None:
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"):
     _declare_operator(_name)
-for _function in (tuple, list, zip, enumerate, reversed):
+for _name in ("lshift", "rshift"):
+    _declare_operator(_name)
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    _declare_comparison(_name)
+for _name in ("neg", "pos", "invert"):
+    _declare_unary(_name)
+for _function in (tuple, list, iter, zip, enumerate, reversed):
     _declare_rearranging(_function)
-for _function in (isinstance, type, hasattr, super, dataclasses.fields):
-    _declare_inspecting(_function)
+for _query in (isinstance, type, hasattr, super, dataclasses.fields):
+    _declare_inspecting(_query)

@@ -10,6 +10,7 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.values import UNTYPED_FLOAT, Kind, Value, describe, is_complex
 from cubecl._errors import CompileError
 from cubecl.types import ComplexType, f32
+from cubecl.types._parameters import item_text
 
 
 def make(real: Any, imag: Any) -> Any:
@@ -42,7 +43,7 @@ def from_parts(b: Context, real: Any, imag: Any) -> Any:
 def cast(b: Context, ty: ComplexType, args: list[Any], kwargs: dict[str, Any]) -> Any:
     """`complex64(z)` or `complex64(real, imag)`."""
     if kwargs or len(args) not in (1, 2):
-        raise CompileError(f"{ty}() takes one number, or a real and an imaginary part")
+        raise CompileError(f"{item_text(ty)}() takes one number, or a real and an imaginary part")
     z = make(*args) if args[1:] else as_struct(args[0])
     return from_parts(b, *(conversion.cast(b, part, Kind(ty.inner)) for part in (z.real, z.imag)))
 
@@ -53,7 +54,7 @@ def coerce(b: Context, value: Any, ty: ComplexType, into: str) -> Any:
     for part in (z.real, z.imag):
         if conversion.is_settled(part) and part.type.size > ty.inner.size and part.type.is_float:
             raise CompileError(
-                f"{into} takes {ty}, and got {describe(value)}: "
-                f"write {ty}(...) around the value to convert it"
+                f"{into} takes {item_text(ty)}, and got {describe(value)}: "
+                f"write {item_text(ty)}(...) around the value to convert it"
             )
     return make(*(conversion.coerce(b, part, Kind(ty.inner), into) for part in (z.real, z.imag)))

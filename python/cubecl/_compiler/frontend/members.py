@@ -51,7 +51,7 @@ def attribute(b: Context, owner: Any, name: str) -> Any:
         if meaning_of(member):
             return Method(owner, member)
         raise CompileError(f"{describe(owner)} has no attribute {name!r}{_advice(owner, name)}")
-    instance = owner.__self__ if type(owner) is super else owner
+    instance = getattr(owner, "__self__", None) if type(owner) is super else owner
     if not is_struct(instance) and not is_struct(type(instance)):
         return comptime.run(getattr, owner, name)
     member = _in_class(owner, name)
@@ -111,7 +111,8 @@ def special(b: Context, owner: Any, name: str) -> Any:
     member = _in_class(owner, name) if is_struct(type(owner)) else None
     if not isinstance(member, CubeFunction) and not methods.is_written(member):
         return None
-    return lambda *args, **kwargs: b.call(MethodType(member, owner), [*args], kwargs)
+    function: Any = member
+    return lambda *args, **kwargs: b.call(MethodType(function, owner), [*args], kwargs)
 
 
 def subscript(b: Context, owner: Runtime, key: Any) -> Any:
@@ -143,6 +144,6 @@ def _stand_in(value: Any) -> Any:
         return 0j
     if not isinstance(value, Runtime):
         return value
-    if value.class_name in CLASSES:
+    if value.class_name in CLASSES.keys() - {"Number"}:
         return object.__new__(CLASSES[value.class_name])
     return value.stand_in()

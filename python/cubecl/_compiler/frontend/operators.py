@@ -3,6 +3,7 @@
 An operator goes by the name of its special method: "add" is `+` and `__add__`.
 """
 
+import dataclasses
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
@@ -16,6 +17,7 @@ from cubecl._compiler.frontend import (
     containers,
     members,
     structs,
+    texts,
 )
 from cubecl._compiler.frontend.conditionals import as_test, negation
 from cubecl._compiler.frontend.context import Context
@@ -23,6 +25,7 @@ from cubecl._compiler.frontend.conversion import require_number
 from cubecl._compiler.frontend.values import (
     Runtime,
     RuntimeLiteral,
+    Text,
     Value,
     describe,
     first_runtime,
@@ -75,12 +78,12 @@ def python_operator(name: str) -> Callable[..., Any]:
 
 def _overloaded(b: Context, left: Any, name: str, right: Any, reflected: str) -> Any:
     """What the special method of either operand gives, or `NotImplemented`."""
-    if (is_complex(left) or is_complex(right)) and not is_static((left, right)):
-        left, right = (complex_numbers.as_struct(v) if is_complex(v) else v for v in (left, right))
     sides = [(left, name, right), (right, reflected, left)]
     if is_complex(left) and is_struct(type(right)) and not is_complex(right):
         del sides[0]
     for owner, method, other in sides:
+        if is_complex(owner) and not is_static(other):
+            owner = complex_numbers.as_struct(owner)
         if is_struct(type(owner)) and (bound := members.special(b, owner, f"__{method}__")):
             result = bound(other)
             if result is not NotImplemented:
@@ -105,7 +108,11 @@ def binary(b: Context, name: str, left: Any, right: Any) -> Any:
     if not isinstance(left, Value) or not isinstance(right, Value):
         if (result := _overloaded(b, left, name, right, f"r{name}")) is not NotImplemented:
             return result
+        if name == "add" and all(isinstance(side, str | Text) for side in (left, right)):
+            return texts.joined([left, right])
         if isinstance(left, str) and not is_static(right):
+            if name == "mod":
+                return texts.with_percent(b, left, right)
             raise CompileError("a run-time value is put in a text by an f-string, as in f'{value}'")
         is_python = not isinstance(left, Runtime) and not isinstance(right, Runtime)
         is_on_tuples = isinstance(left, tuple) and isinstance(right, tuple | int)
@@ -154,15 +161,20 @@ def compare(b: Context, name: str, left: Any, right: Any) -> Any:
     """`left < right` and its like."""
     op, symbol, swapped = _COMPARISONS[name]
     if not isinstance(left, Value) or not isinstance(right, Value):
-        if (result := _overloaded(b, left, name, right, swapped)) is not NotImplemented:
-            return result
-        has_struct = is_struct(type(left)) or is_struct(type(right))
-        if is_static((left, right)) and not (has_struct and name == "ne"):
+        is_own = members.special(b, left, f"__{name}__") is not None
+        pairs = None if is_own else _compared_fields(b, name, left, right)
+        if pairs is not None and not is_static(pairs):
+            return _compare_in_turn(b, name, pairs)
+        if pairs is None:
+            if (result := _overloaded(b, left, name, right, swapped)) is not NotImplemented:
+                return result
+            has_struct = is_struct(type(left)) or is_struct(type(right))
+            if name == "ne" and (has_struct or is_complex(left) or is_complex(right)):
+                return negation(b, as_test(b, compare(b, "eq", left, right)))
+            if name == "eq" and has_struct and not is_static((left, right)):
+                return left is right
+        if is_static((left, right)):
             return comptime.run(python_operator(name), left, right)
-        if name == "ne" and (has_struct or is_complex(left) or is_complex(right)):
-            return negation(b, as_test(b, compare(b, "eq", left, right)))
-        if name == "eq" and has_struct:
-            return _have_equal_fields(b, left, right)
         _require_no_struct(symbol, name, left, right)
         if isinstance(left, tuple | list) or isinstance(right, tuple | list):
             inner = describe(first_runtime((left, right)))
@@ -170,21 +182,34 @@ def compare(b: Context, name: str, left: Any, right: Any) -> Any:
     return arithmetic.compare(b, op, left, right)
 
 
-def _have_equal_fields(b: Context, left: Any, right: Any) -> Any:
-    """The `==` that a named tuple or a dataclass has unless it defines its own."""
+def _compared_fields(b: Context, name: str, left: Any, right: Any) -> list[tuple[Any, Any]] | None:
+    """What the comparisons compare that a named tuple inherits, or `@dataclass` generates."""
     if isinstance(left, tuple) and isinstance(right, tuple):
-        if len(left) != len(right):
-            return False
-        pairs = list(zip(left, right, strict=True))
-    elif type(left) is type(right) and left.__dataclass_params__.eq:
-        names = [name for name, field in left.__dataclass_fields__.items() if field.compare]
-        one, other = structs.fields(b, left), structs.fields(b, right)
-        pairs = [(one[name], other[name]) for name in names if name in one]
-    else:
-        return left is right
-    tests = []
-    for pair in pairs:
-        test = compare(b, "eq", *pair)
-        is_vector = isinstance(test, Value) and test.kind.lanes
-        tests += containers.items(b, test) if is_vector else [test]
-    return reduce(partial(binary, b, "and"), tests, True)
+        if not (is_struct(type(left)) or is_struct(type(right))):
+            return None
+        one, other = list(tuple.__iter__(left)), list(tuple.__iter__(right))
+        return [*zip(one, other, strict=False), (len(one), len(other))]
+    if type(left) is not type(right) or not is_struct(type(left)):
+        return None
+    options = left.__dataclass_params__
+    if members.special(b, left, "__eq__") if name in ("eq", "ne") else not options.order:
+        return None
+    mine, theirs = structs.fields(b, left), structs.fields(b, right)
+    names = [field.name for field in dataclasses.fields(left) if field.compare]
+    return [(mine[field], theirs[field]) for field in names] if options.eq else None
+
+
+def _compare_in_turn(b: Context, name: str, pairs: list[tuple[Any, Any]]) -> Any:
+    """Compare as tuples do, by the first pair that differs. Vectors go lane by lane."""
+    both, either = partial(binary, b, "and"), partial(binary, b, "or")
+    result: Any = name in ("eq", "le", "ge")
+    for pair in reversed(pairs):
+        tests = compare(b, "eq", *pair)
+        is_vector = isinstance(tests, Value) and tests.kind.lanes
+        is_equal = reduce(both, containers.items(b, tests)) if is_vector else tests
+        differs = negation(b, as_test(b, is_equal))
+        if name in ("eq", "ne"):
+            result = both(is_equal, result) if name == "eq" else either(differs, result)
+        else:
+            result = either(both(differs, compare(b, name, *pair)), both(is_equal, result))
+    return result

@@ -20,7 +20,8 @@ from typing import Any
 
 import numpy as np
 
-from cubecl._compiler.frontend import annotations, comptime, methods, slots
+from cubecl._compiler.frontend import comptime, methods, slots
+from cubecl._compiler.frontend.annotations import converted, widened
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.mutation import is_mutable_struct
 from cubecl._compiler.frontend.values import (
@@ -57,7 +58,7 @@ def field_value(b: Context, struct: Any, name: str, held: Any) -> Any:
     is_sequence = type(held) in (tuple, list, np.ndarray)
     if is_sequence and isinstance(ty := annotation_of(type(struct), name), VectorType):
         with suppress(CompileError):
-            return annotations.converted(b, ty, held, name)
+            return converted(b, ty, held, name)
     return held
 
 
@@ -107,7 +108,7 @@ def _hinted(b: Context, cls: type, name: str, value: Any) -> Any:
     if is_adaptable(value) and not isinstance(ty, VectorType):
         return value
     with suppress(CompileError):
-        return annotations.widened(b, ty, value, f"{cls.__name__}.{name}")
+        return widened(b, ty, value, f"{cls.__name__}.{name}")
     return value
 
 
@@ -170,7 +171,7 @@ def initialize_field(b: Context, struct: Any, name: str, value: Any) -> None:
             "change a copy from dataclasses.replace(), or pass it as a parameter"
         )
     ty = annotation_of(cls, name)
-    value = annotations.converted(b, ty, value, f"{cls.__name__}.{name}")
+    value = converted(b, ty, value, f"{cls.__name__}.{name}")
     if name in stored(struct):
         b.mutations.note_assignment(struct)
     _store(b, struct, name, value)
