@@ -3,17 +3,25 @@
 It needs `dask[distributed]`. For a real cluster, give `Client` the scheduler's address.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+import distributed
 import numpy as np
-from distributed import Client, LocalCluster
+from numpy.typing import NDArray
 
-from cubecl import ABSOLUTE_POS, Array, cube, f32, unroll
+from cubecl import ABSOLUTE_POS, Array, Kernel, cube, f32, unroll
+
+# Dask leaves these two without annotations, which a strict type checker asks for.
+Client: Callable[..., Any] = distributed.Client
+LocalCluster: Callable[..., Any] = distributed.LocalCluster
 
 
-def polynomial(coefficients):
+def polynomial(coefficients: tuple[float, ...]) -> Kernel:
     """A kernel with these coefficients, highest first, compiled into it."""
 
     @cube
-    def evaluate(x: Array[f32], y: Array[f32]):
+    def evaluate(x: Array[f32], y: Array[f32]) -> None:
         i = ABSOLUTE_POS
         if i < len(y):
             total = 0.0
@@ -24,19 +32,19 @@ def polynomial(coefficients):
     return evaluate
 
 
-def apply(x, kernel):
+def apply(x: NDArray[np.float32], kernel: Kernel) -> NDArray[np.float32]:
     x = np.require(x, requirements="A")  # An array that came off the wire may be unaligned.
     y = np.empty_like(x)
     kernel.launch_over(len(y), x, y)
     return y
 
 
-def local_cluster():
+def local_cluster() -> Any:
     # Each launch spreads over the cores itself, so a worker needs only one thread.
     return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
 
 
-def main():
+def main() -> None:
     coefficients = (0.5, -1.0, 2.0, 3.0)
     x = np.linspace(-1, 1, 1_000_000, dtype=np.float32)
 

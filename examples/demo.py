@@ -4,19 +4,26 @@ Run it from the project's root, with `make demo` or `python -m examples.demo`.
 """
 
 import timeit
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubecl import Tensor, f32
 from cubecl.abi import Packer
 from examples import gelu, stencil
 
 
-def seconds(work, number=1):
+def seconds(work: Callable[[], object], number: int = 1) -> float:
     return min(timeit.repeat(work, number=number, repeat=5)) / number
 
 
-def compare(title, launch, out, reference):
+def compare(
+    title: str,
+    launch: Callable[[], None],
+    out: NDArray[np.float32],
+    reference: Callable[[], NDArray[np.floating]],
+) -> None:
     launch()
     np.testing.assert_allclose(out, reference(), atol=1e-5)
     ours, numpy = seconds(launch), seconds(reference)
@@ -24,7 +31,7 @@ def compare(title, launch, out, reference):
     print(f"  cubecl {ours * 1e3:.1f} ms, NumPy {numpy * 1e3:.1f} ms: {numpy / ours:.1f}x")
 
 
-def main(side=4096):
+def main(side: int = 4096) -> None:
     field = np.random.default_rng(0).standard_normal((side, side), np.float32)
 
     x = field.ravel()

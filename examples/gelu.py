@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubecl import ABSOLUTE_POS, Array, cube, f32
 
@@ -11,7 +12,7 @@ SCALE = math.sqrt(2 / math.pi)
 
 
 @cube
-def gelu(x: Array[f32], y: Array[f32]):
+def gelu(x: Array[f32], y: Array[f32]) -> None:
     i = ABSOLUTE_POS
     if i >= len(y):
         return
@@ -19,11 +20,11 @@ def gelu(x: Array[f32], y: Array[f32]):
     y[i] = 0.5 * v * (1.0 + math.tanh(SCALE * (v + 0.044715 * v**3)))
 
 
-def reference(x):
+def reference(x: NDArray[np.float32]) -> NDArray[np.floating]:
     return 0.5 * x * (1.0 + np.tanh(SCALE * (x + 0.044715 * x * x * x)))
 
 
-def main():
+def main() -> None:
     x = np.linspace(-6, 6, 1000, dtype=np.float32)
     y = np.empty_like(x)
 

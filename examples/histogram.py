@@ -21,7 +21,7 @@ BINS = 256
 
 
 @cube
-def histogram(data: Array[u8], counts: Array[Atomic[u32]]):
+def histogram(data: Array[u8], counts: Array[Atomic[u32]]) -> None:
     local = shared_array(Atomic[u32], BINS)
     for b in range(UNIT_POS, BINS, CUBE_DIM):
         local[b].store(0)
@@ -33,7 +33,7 @@ def histogram(data: Array[u8], counts: Array[Atomic[u32]]):
         counts[b].fetch_add(local[b].load())
 
 
-def main():
+def main() -> None:
     data = np.random.default_rng(0).integers(0, BINS, 50_000, np.uint8)
     counts = np.zeros(BINS, np.uint32)
 

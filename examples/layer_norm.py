@@ -23,7 +23,7 @@ DIM = 128
 
 
 @cube
-def cube_sum(value):
+def cube_sum(value: f32) -> f32:
     sums = shared_array(f32, CUBE_DIM // 32)  # No plane is narrower than 32.
     of_plane = plane_sum(value)
     if UNIT_POS_PLANE == 0:
@@ -37,7 +37,9 @@ def cube_sum(value):
 
 
 @cube
-def layer_norm(x: Tensor[f32], weight: Array[f32], bias: Array[f32], y: Tensor[f32], eps: f32):
+def layer_norm(
+    x: Tensor[f32], weight: Array[f32], bias: Array[f32], y: Tensor[f32], eps: f32
+) -> None:
     row, columns = CUBE_POS, x.shape[1]
 
     total = 0.0
@@ -54,7 +56,7 @@ def layer_norm(x: Tensor[f32], weight: Array[f32], bias: Array[f32], y: Tensor[f
         y[row, j] = (x[row, j] - mean) * scale * weight[j] + bias[j]
 
 
-def main():
+def main() -> None:
     random = np.random.default_rng(0)
     x = random.standard_normal((20, 300), np.float32)
     weight, bias = random.standard_normal((2, 300), np.float32)

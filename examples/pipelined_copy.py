@@ -19,7 +19,7 @@ BATCH = 4  # The elements that a unit fetches at a time.
 
 
 @cube
-def fetch(pipeline, source, start, stage):
+def fetch(pipeline: Pipeline, source: Array[f32], start: int, stage: Array[f32]) -> None:
     pipeline.producer_acquire()
     if start < len(source):
         pipeline.memcpy_async(source[start : min(start + BATCH, len(source))], stage)
@@ -27,7 +27,7 @@ def fetch(pipeline, source, start, stage):
 
 
 @cube
-def pipelined_copy(source: Array[f32], destination: Array[f32]):
+def pipelined_copy(source: Array[f32], destination: Array[f32]) -> None:
     stages = shared_array(f32, (2, CUBE_DIM, BATCH))
     pipeline = Pipeline(num_stages=2)
     first, step = ABSOLUTE_POS * BATCH, CUBE_COUNT * CUBE_DIM * BATCH
@@ -43,7 +43,7 @@ def pipelined_copy(source: Array[f32], destination: Array[f32]):
         current = 1 - current
 
 
-def main():
+def main() -> None:
     source = np.arange(10_001, dtype=np.float32)
     destination = np.zeros_like(source)
 

@@ -21,7 +21,7 @@ DIM = 256
 
 
 @cube
-def prefix_sum(x: Tensor[i32], y: Tensor[i32]):
+def prefix_sum(x: Tensor[i32], y: Tensor[i32]) -> None:
     row, columns = CUBE_POS, x.shape[1]
     totals = shared_array(i32, CUBE_DIM // 32)  # No plane is narrower than 32.
     carry = 0
@@ -38,7 +38,7 @@ def prefix_sum(x: Tensor[i32], y: Tensor[i32]):
         sync_cube()
 
 
-def main():
+def main() -> None:
     x = np.random.default_rng(0).integers(-100, 100, (5, 1000), np.int32)
     y = np.empty_like(x)
 

@@ -1,6 +1,9 @@
 """A tree reduction in shared memory. Each launch leaves one sum for each cube."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from cubecl import (
     ABSOLUTE_POS,
@@ -18,7 +21,7 @@ DIM = 256
 
 
 @cube
-def reduction(x: Array[f32], sums: Array[f32]):
+def reduction(x: Array[f32], sums: Array[f32]) -> None:
     partial = shared_array(f32, CUBE_DIM)
     partial[UNIT_POS] = x[ABSOLUTE_POS] if ABSOLUTE_POS < len(x) else 0.0
     sync_cube()
@@ -32,15 +35,15 @@ def reduction(x: Array[f32], sums: Array[f32]):
         sums[CUBE_POS] = partial[0]
 
 
-def total(x, launch=reduction.launch):
+def total(x: NDArray[np.float32], launch: Callable[..., None] = reduction.launch) -> float:
     while len(x) > 1:
         sums = np.empty(-(-len(x) // DIM), np.float32)
         launch(len(sums), DIM, x, sums)
         x = sums
-    return x[0]
+    return float(x[0])
 
 
-def main():
+def main() -> None:
     x = np.random.default_rng(0).random(100_000, np.float32)
 
     np.testing.assert_allclose(total(x), x.sum(dtype=np.float64), rtol=1e-6)

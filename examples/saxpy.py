@@ -8,13 +8,13 @@ DIM = 256
 
 
 @cube
-def saxpy(a: f32, x: Array[f32], y: Array[f32]):
+def saxpy(a: f32, x: Array[f32], y: Array[f32]) -> None:
     i = ABSOLUTE_POS
     if i < len(y):
         y[i] += a * x[i]
 
 
-def main():
+def main() -> None:
     x, y = np.random.default_rng(0).standard_normal((2, 1000), np.float32)
     expected = y + 2.5 * x
 

@@ -1,16 +1,18 @@
 """Softmax with a cube for each row. Two reductions share one helper and one shared array."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cubecl import CUBE_DIM, CUBE_POS, UNIT_POS, Tensor, cube, f32, shared_array, sync_cube
+from cubecl import CUBE_DIM, CUBE_POS, UNIT_POS, Array, Tensor, cube, f32, shared_array, sync_cube
 
 DIM = 256
 
 
 @cube
-def across_cube(scratch, value, combine):
+def across_cube(scratch: Array[f32], value: f32, combine: Callable[[f32, f32], f32]) -> f32:
     """Combine the values of all units, and give every unit the result."""
     scratch[UNIT_POS] = value
     sync_cube()
@@ -26,7 +28,7 @@ def across_cube(scratch, value, combine):
 
 
 @cube
-def softmax(x: Tensor[f32], y: Tensor[f32]):
+def softmax(x: Tensor[f32], y: Tensor[f32]) -> None:
     row, columns = CUBE_POS, x.shape[1]
     scratch = shared_array(f32, CUBE_DIM)
 
@@ -46,12 +48,12 @@ def softmax(x: Tensor[f32], y: Tensor[f32]):
         y[row, j] /= total
 
 
-def reference(x):
+def reference(x: NDArray[np.float32]) -> NDArray[np.floating]:
     e = np.exp(x - x.max(axis=1, keepdims=True))
-    return e / e.sum(axis=1, keepdims=True)
+    return np.asarray(e / e.sum(axis=1, keepdims=True))
 
 
-def main():
+def main() -> None:
     x = np.random.default_rng(0).standard_normal((20, 1000), np.float32)
     y = np.empty_like(x)
 

@@ -10,7 +10,9 @@ DIM = 128
 
 
 @cube
-def tensor_core_matmul(a: Array[f16], b: Array[f16], c: Array[f32], depth: i32, columns: i32):
+def tensor_core_matmul(
+    a: Array[f16], b: Array[f16], c: Array[f32], depth: i32, columns: i32
+) -> None:
     """A cube takes 16 rows of `c`, and its planes share their tiles. Sizes are multiples of 16."""
     left = Matrix(f16, MatrixIdent.A, TILE, TILE, TILE, MatrixLayout.RowMajor)
     right = Matrix(f16, MatrixIdent.B, TILE, TILE, TILE, MatrixLayout.RowMajor)
@@ -25,7 +27,7 @@ def tensor_core_matmul(a: Array[f16], b: Array[f16], c: Array[f32], depth: i32, 
         cmma.store(c[row * columns + column :], total, columns, MatrixLayout.RowMajor)
 
 
-def main():
+def main() -> None:
     rows, depth, columns = 32, 48, 96
     random = np.random.default_rng(0)
     a = random.standard_normal((rows, depth)).astype(np.float16)

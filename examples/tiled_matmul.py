@@ -1,6 +1,7 @@
 """A matrix product through tiles in shared memory, with a unit for each result and a tuned tile."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubecl import (
     ABSOLUTE_POS_X,
@@ -21,7 +22,9 @@ DIM = (TILE, TILE)
 
 
 @cube
-def tiled_matmul(a: Tensor[f32], b: Tensor[f32], c: Tensor[f32], tile: Comptime[int] = TILE):
+def tiled_matmul(
+    a: Tensor[f32], b: Tensor[f32], c: Tensor[f32], tile: Comptime[int] = TILE
+) -> None:
     tile_a = shared_array(f32, (tile, tile))
     tile_b = shared_array(f32, (tile, tile))
     rows, depth, columns = a.shape[0], a.shape[1], b.shape[1]
@@ -41,11 +44,13 @@ def tiled_matmul(a: Tensor[f32], b: Tensor[f32], c: Tensor[f32], tile: Comptime[
 
 
 @autotune(tile=[8, 16, 32])
-def matmul(a, b, c, *, tile):
+def matmul(
+    a: NDArray[np.float32], b: NDArray[np.float32], c: NDArray[np.float32], *, tile: int
+) -> None:
     tiled_matmul.launch_over(c.shape[::-1], a, b, c, tile, cube_dim=(tile, tile))
 
 
-def main():
+def main() -> None:
     rows, depth, columns = 50, 40, 70
     random = np.random.default_rng(0)
     a = random.standard_normal((rows, depth), np.float32)

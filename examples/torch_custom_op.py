@@ -2,31 +2,31 @@
 
 import torch
 
-from cubecl import ABSOLUTE_POS, Array, cube, f32
+from cubecl import ABSOLUTE_POS, Array, Kernel, cube, f32
 from cubecl.math import exp
 
 
 @cube
-def sigmoid(x):
+def sigmoid(x: f32) -> f32:
     return 1.0 / (1.0 + exp(-x))
 
 
 @cube
-def forward(x: Array[f32], y: Array[f32]):
+def forward(x: Array[f32], y: Array[f32]) -> None:
     i = ABSOLUTE_POS
     if i < len(y):
         y[i] = x[i] * sigmoid(x[i])
 
 
 @cube
-def backward(x: Array[f32], grad_y: Array[f32], grad_x: Array[f32]):
+def backward(x: Array[f32], grad_y: Array[f32], grad_x: Array[f32]) -> None:
     i = ABSOLUTE_POS
     if i < len(grad_x):
         s = sigmoid(x[i])
         grad_x[i] = grad_y[i] * s * (1.0 + x[i] * (1.0 - s))
 
 
-def elementwise(kernel, *inputs):
+def elementwise(kernel: Kernel, *inputs: torch.Tensor) -> torch.Tensor:
     """Launch on the tensors' own device and, on CUDA, on torch's current stream."""
     out = inputs[0].new_empty(inputs[0].shape)
     kernel.launch_over(out.numel(), *(x.contiguous() for x in inputs), out)
@@ -53,7 +53,7 @@ silu.register_autograd(
 )
 
 
-def main():
+def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     x = torch.linspace(-8, 8, 3000, device=device).reshape(30, 100).requires_grad_()
     y, expected = silu(x), torch.nn.functional.silu(x)

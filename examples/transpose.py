@@ -19,7 +19,7 @@ DIM = (TILE, TILE)
 
 
 @cube
-def transpose(a: Tensor[f32], out: Tensor[f32]):
+def transpose(a: Tensor[f32], out: Tensor[f32]) -> None:
     tile = shared_array(f32, (TILE, TILE + 1))  # The spare column avoids a GPU's bank conflicts.
     top, left = CUBE_POS_Y * TILE, CUBE_POS_X * TILE
     y, x = UNIT_POS_Y, UNIT_POS_X
@@ -30,7 +30,7 @@ def transpose(a: Tensor[f32], out: Tensor[f32]):
         out[left + y, top + x] = tile[x, y]
 
 
-def main():
+def main() -> None:
     rows, columns = 50, 70
     a = np.random.default_rng(0).standard_normal((rows, columns), np.float32)
     out = np.empty((columns, rows), np.float32)
