@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _ItemKey: TypeAlias = int | tuple[int, ...]
 _T = TypeVar("_T")
+_U = TypeVar("_U")
 
 
 @value_class
@@ -67,6 +68,16 @@ class Array(Annotation, Items[_T, int]):
         """All the items, along one axis."""
         return emit(frontend.arrays.flattened, self)
 
+    @builtin
+    def stride(self, axis: int) -> int:
+        """How many items apart the neighbours along an axis lie."""
+        return emit(frontend.arrays.stride, self, axis)
+
+    @builtin
+    def view(self, ty: type[_U]) -> Array[_U]:
+        """The same memory as items of another type, as many as fit whole."""
+        return emit(frontend.reinterpreting.view, self, ty)
+
 
 @value_class
 class Shape:
@@ -96,7 +107,7 @@ class Tensor(Annotation, Items[_T, _ItemKey]):
     def __getitem__(self, key: _ViewKey) -> Tensor[_T]: ...
     @builtin
     def __getitem__(self, key: Any) -> Any:
-        """The item at an index for each axis. Out of range, it reads as 0."""
+        """An item, or with a slice or `...` a view. Out of range, an item reads as 0."""
         return emit(frontend.arrays.read, self, key)
 
     @builtin
@@ -132,6 +143,11 @@ class Tensor(Annotation, Items[_T, _ItemKey]):
     def stride(self, axis: int) -> int:
         """How many items apart the neighbours along an axis lie."""
         return emit(frontend.arrays.stride, self, axis)
+
+    @builtin
+    def view(self, ty: type[_U]) -> Tensor[_U]:
+        """The same memory as items of another type. Another size changes the last axis."""
+        return emit(frontend.reinterpreting.view, self, ty)
 
 
 if TYPE_CHECKING:
@@ -205,6 +221,8 @@ def const_array(ty: Any, values: Any) -> Any:
 
 @builtin
 def bitcast(v: object, ty: type[_T]) -> _T:
-    """The value of type `ty` that has the bits of `v`."""
-    kind = frontend.declarations.item_kind(ty, "the second argument of bitcast()")
-    return emit(frontend.arithmetic.bitcast, v, kind)
+    """The value of type `ty` that has the bytes of `v`, and so must have its size.
+
+    With a scalar type as large as a vector's lanes, it converts each lane.
+    """
+    return emit(frontend.reinterpreting.bitcast, v, ty)

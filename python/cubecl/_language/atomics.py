@@ -24,57 +24,57 @@ class Atomic(Annotation, Generic[_T]):
     @builtin
     def load(self) -> _T:
         """The item."""
-        return emit(frontend.arrays.atomic, self, "load", [])
+        return emit(frontend.places.atomic, self, "load", [])
 
     @builtin
     def store(self, value: _T) -> None:
         """Replace the item."""
-        return emit(frontend.arrays.atomic, self, "store", [value])
+        return emit(frontend.places.atomic, self, "store", [value])
 
     @builtin
     def swap(self, value: _T) -> _T:
         """Replace the item, and give the old one."""
-        return emit(frontend.arrays.atomic, self, "swap", [value])
+        return emit(frontend.places.atomic, self, "swap", [value])
 
     @builtin
     def fetch_add(self, value: _T) -> _T:
         """Add to the item, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "add", [value])
+        return emit(frontend.places.atomic, self, "add", [value])
 
     @builtin
     def fetch_sub(self, value: _T) -> _T:
         """Subtract from the item, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "sub", [value])
+        return emit(frontend.places.atomic, self, "sub", [value])
 
     @builtin
     def fetch_min(self, value: _T) -> _T:
         """Keep the lesser of the item and `value`, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "min", [value])
+        return emit(frontend.places.atomic, self, "min", [value])
 
     @builtin
     def fetch_max(self, value: _T) -> _T:
         """Keep the greater of the item and `value`, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "max", [value])
+        return emit(frontend.places.atomic, self, "max", [value])
 
     @builtin
     def fetch_and(self: Atomic[int], value: int) -> int:
         """Clear the bits that `value` lacks, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "and", [value])
+        return emit(frontend.places.atomic, self, "and", [value])
 
     @builtin
     def fetch_or(self: Atomic[int], value: int) -> int:
         """Set the bits that `value` has, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "or", [value])
+        return emit(frontend.places.atomic, self, "or", [value])
 
     @builtin
     def fetch_xor(self: Atomic[int], value: int) -> int:
         """Flip the bits that `value` has, and give the old item."""
-        return emit(frontend.arrays.atomic, self, "xor", [value])
+        return emit(frontend.places.atomic, self, "xor", [value])
 
     @builtin
     def compare_exchange(self, cmp: _T, value: _T) -> _T:
         """Replace the item if it has the bits of `cmp`. Gives the old item either way."""
-        return emit(frontend.arrays.atomic, self, "compare_exchange", [cmp, value])
+        return emit(frontend.places.atomic, self, "compare_exchange", [cmp, value])
 
     if TYPE_CHECKING:  # The frontend turns `x[i] += v` into `fetch_add`, and so on.
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Covariant, as a vector is a value: one of integers converts to one of floats.
 _T = TypeVar("_T", covariant=True)
+_Lane = TypeVar("_Lane")
 _Width = TypeVar("_Width", bound=int)
 
 
@@ -29,17 +30,60 @@ class Vector(Annotation, Generic[_T, _Width]):
     @builtin
     def __getitem__(self, lane: int) -> _T:
         """A lane. One that does not exist reads as 0."""
-        return emit(frontend.arrays.lane, self, lane)
+        return emit(frontend.vectors.lane, self, lane)
 
     @builtin
     def __len__(self) -> int:
         """The number of lanes, which is known at compile time."""
-        return emit(frontend.arrays.lane_count, self)
+        return emit(frontend.vectors.lane_count, self)
 
     @builtin
     def dot(self, right: Vector[_T, _Width]) -> _T:
         """The sum of the products of the lanes, added from the first to the last."""
         return emit(frontend.arithmetic.dot, self, right)
+
+    @builtin
+    def cross(self, right: Vector[_T, _Width]) -> Self:
+        """The cross product of two vectors of three lanes."""
+        return emit(frontend.vectors.cross, self, right)
+
+    # The setters are for type checkers: the frontend assigns a lane by its syntax.
+
+    @property
+    @builtin
+    def x(self) -> _T:
+        """Lane 0."""
+        return emit(frontend.vectors.named_lane, self, "x")
+
+    @x.setter
+    def x(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+
+    @property
+    @builtin
+    def y(self) -> _T:
+        """Lane 1."""
+        return emit(frontend.vectors.named_lane, self, "y")
+
+    @y.setter
+    def y(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+
+    @property
+    @builtin
+    def z(self) -> _T:
+        """Lane 2."""
+        return emit(frontend.vectors.named_lane, self, "z")
+
+    @z.setter
+    def z(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+
+    @property
+    @builtin
+    def w(self) -> _T:
+        """Lane 3."""
+        return emit(frontend.vectors.named_lane, self, "w")
+
+    @w.setter
+    def w(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
 
     if TYPE_CHECKING:  # The frontend handles these by their syntax, and looks up no method.
 

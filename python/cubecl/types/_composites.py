@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal, NoReturn, TypeVar, get_args
+from typing import Any, ClassVar, Literal, TypeVar, get_args
 
 from cubecl.types._base import Frozen, Type, TypeLike, check_choice, check_count
 from cubecl.types._scalars import bool_, usize
@@ -74,8 +74,11 @@ class VectorType(_Wrapper):
             raise self._lacks("width", " until specialize() fixes its type variable")
         return self.vectorization
 
-    def __call__(self, *values: Any) -> NoReturn:
-        self._refuse_call()
+    def __call__(self, *values: Any) -> Any:
+        """A vector outside a kernel, from its lanes or from one number for all."""
+        from cubecl.types._vectors import VectorValue
+
+        return VectorValue(self, values)
 
     @property
     def size(self) -> int:

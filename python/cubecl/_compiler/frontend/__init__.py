@@ -20,13 +20,18 @@ if TYPE_CHECKING:
         declarations,
         matrices,
         members,
+        numeric,
         operators,
+        places,
         planes,
         printing,
         reductions,
+        reinterpreting,
         structs,
         synchronization,
+        texts,
         values,
+        vectors,
     )
 else:
 

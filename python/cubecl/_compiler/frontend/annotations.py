@@ -15,15 +15,17 @@ from cubecl._compiler.frontend.conversion import (
     python_cast,
     require_assignable,
 )
-from cubecl._compiler.frontend.declarations import item_kind
+from cubecl._compiler.frontend.item_types import item_kind
 from cubecl._compiler.frontend.signature import type_variable
 from cubecl._compiler.frontend.values import UNTYPED_FLOAT, Kind, Value, known
 from cubecl._errors import CompileError
 from cubecl.types import ComplexType, ScalarType, VectorType, bool_
+from cubecl.types._dtypes import as_type
 
 
 def converted(b: Context, ty: Any, value: Any, into: str) -> Any:
     """A value as the type that it is annotated with. Other annotations are for readers."""
+    ty = as_type(ty)
     if ty is int or ty is float:
         return _as_python_number(b, ty, value, into) if isinstance(value, Value) else value
     if isinstance(ty, ComplexType):

@@ -2,17 +2,27 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
-from cubecl._compiler.frontend import annotations, arrays, comptime, containers, members, operators
+from cubecl._compiler.frontend import (
+    annotations,
+    comptime,
+    containers,
+    members,
+    operators,
+    targets,
+    vectors,
+)
 from cubecl._compiler.frontend.conversion import coerce
 from cubecl._compiler.frontend.expressions import OPERATORS, evaluate, subscript, unpack
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.mutation import MUTABLE
 from cubecl._compiler.frontend.signature import computed_as
 from cubecl._compiler.frontend.slots import is_number
+from cubecl._compiler.frontend.targets import Target
 from cubecl._compiler.frontend.values import (
+    Kind,
     Place,
     Runtime,
     Strided,
@@ -22,14 +32,6 @@ from cubecl._compiler.frontend.values import (
     is_static,
 )
 from cubecl._errors import CompileError
-
-
-class _Target(NamedTuple):
-    """What can be read and then written, with its indices evaluated once."""
-
-    read: Callable[[], Any]
-    write: Callable[[Any], None]
-    place: Place | None = None  # If it is an item of an array.
 
 
 def assign(frame: Frame, target: ast.expr, value: Any) -> None:
@@ -69,8 +71,7 @@ def _keep_argument(frame: Frame, name: str, value: Any) -> None:
 
 def annotated(frame: Frame, annotation: Any, value: Any, into: str) -> Any:
     """A value as the type that it is annotated with. Other annotations are for readers."""
-    if isinstance(annotation, TypeVar):
-        kind = frame.bound_to(annotation)
+    if isinstance(annotation, TypeVar) and isinstance(kind := frame.bound_to(annotation), Kind):
         return coerce(frame.b, value, kind._replace(scalar=computed_as(kind.scalar)), into)
     return annotations.converted(frame.b, frame.adopt(annotation), value, into)
 
@@ -104,45 +105,34 @@ def update(frame: Frame, node: ast.AugAssign) -> None:
     target.write(new)
 
 
-def _target(frame: Frame, node: ast.expr) -> _Target:
+def _target(frame: Frame, node: ast.expr) -> Target:
     if isinstance(node, ast.Name):
-        return _Target(lambda: evaluate(frame, node), lambda value: _rebind(frame, node.id, value))
+        return Target(lambda: evaluate(frame, node), lambda value: _rebind(frame, node.id, value))
     if not isinstance(node, ast.Subscript | ast.Attribute):
-        return _Target(lambda: evaluate(frame, node), _refuse)
+        return Target(lambda: evaluate(frame, node), _refuse)
     b, parent = frame.b, _target(frame, node.value)
+    owner: Any = None if parent.place is not None else parent.read()
+    is_vector = isinstance(owner, Value) and bool(owner.kind.lanes)
+    key = evaluate(frame, node.slice) if isinstance(node, ast.Subscript) else None
+    b.location = frame.locate(node)
     if isinstance(node, ast.Attribute):
-        struct = parent.read()
-        return _Target(
-            lambda: frame.adopt(members.attribute(b, struct, node.attr)),
-            lambda value: members.set_attribute(b, struct, node.attr, value),
+        if parent.place is not None:
+            return targets.field_at(b, parent.place, node.attr)
+        if is_vector and (lane := vectors.lane_number(owner.kind, node.attr)) is not None:
+            return targets.in_vector(b, parent, owner, lane)
+        return Target(
+            lambda: frame.adopt(members.attribute(b, owner, node.attr)),
+            lambda value: members.set_attribute(b, owner, node.attr, value),
         )
-    owner, key = parent.read(), evaluate(frame, node.slice)
-    location = b.location = frame.locate(node)
-    if (place := parent.place) is not None and place.item.lanes:
-        return _Target(
-            lambda: arrays.lane(b, owner, key),
-            lambda value: arrays.store_lane(b, place, key, value),
-        )
-    if isinstance(owner, Value) and owner.kind.lanes:
-        return _Target(
-            lambda: arrays.lane(b, owner, key),
-            lambda value: parent.write(arrays.with_lane(b, owner, key, value)),
-        )
-    if not isinstance(owner, View | Strided):
-        return _Target(
-            lambda: subscript(frame, owner, key), lambda value: _mutate(frame, owner, key, value)
-        )
-    found = arrays.locate(b, owner, key)
-
-    def write(value: Any) -> None:
-        if not isinstance(found, Place):
-            raise CompileError("a unit assigns one item at a time: index every axis, in a loop")
-        b.location = location
-        arrays.store(b, found, value)
-
-    if isinstance(found, Place) and not found.memory.atomic:
-        return _Target(lambda: arrays.load(b, found), write, found)
-    return _Target(lambda: found, write)
+    if parent.place is not None:
+        return targets.lane_at(b, parent.place, key)
+    if is_vector:
+        return targets.in_vector(b, parent, owner, key)
+    if isinstance(owner, View | Strided):
+        return targets.in_array(b, owner, key)
+    return Target(
+        lambda: subscript(frame, owner, key), lambda value: _mutate(frame, owner, key, value)
+    )
 
 
 def _rebind(frame: Frame, name: str, value: Any) -> None:

@@ -11,14 +11,16 @@ from cubecl._compiler.frontend import (
     complex_numbers,
     comptime,
     containers,
-    declarations,
     members,
     methods,
     structs,
+    texts,
+    vectors,
 )
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import cast, coerce, convert_all
 from cubecl._compiler.frontend.frame import Frame
+from cubecl._compiler.frontend.item_types import item_kind
 from cubecl._compiler.frontend.lambdas import Lambda
 from cubecl._compiler.frontend.values import (
     Method,
@@ -32,6 +34,7 @@ from cubecl._compiler.frontend.values import (
 from cubecl._compiler.function import CubeFunction
 from cubecl._errors import CompileError
 from cubecl.types import ComplexType, ScalarType, VectorType
+from cubecl.types._dtypes import as_type
 from cubecl.types._structs import is_struct
 
 # These take items from an iterator only when they are asked for their own.
@@ -72,6 +75,8 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
         return structs.construct(b, cls, args, kwargs)
     if method := members.special(b, callee, "__call__"):
         return method(*args, **kwargs)
+    if type(callee) is type and not is_static(args):
+        callee = as_type(callee)  # `np.float32(v)` is a cast.
     meaning = _meaning(callee)
     args = [_passed(b, callee, meaning, value) for value in args]
     kwargs = {name: _passed(b, callee, meaning, value) for name, value in kwargs.items()}
@@ -80,12 +85,16 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
     if isinstance(callee, ComplexType):
         return complex_numbers.cast(b, callee, args, kwargs)
     if meaning and not _folds(meaning, args, kwargs):
+        if not meaning.folds and callee is not print:  # `shared_array(np.float32, 8)`
+            args, kwargs = list(map(as_type, args)), {k: as_type(v) for k, v in kwargs.items()}
         is_constructor = meaning_of(callee) is None
         return _apply(b, meaning, [None, *args] if is_constructor else args, kwargs)
     if is_static((args, kwargs)):
         return _run(b, callee, args, kwargs)
-    if is_static((constants := list(map(known, args)), kwargs)):
+    if is_static((constants := [vectors.to_host(known(arg)) for arg in args], kwargs)):
         return call(frame, callee, constants, kwargs)
+    if isinstance(owner := getattr(callee, "__self__", None), str) and callee.__name__ == "format":
+        return texts.with_fields(owner, args, kwargs)
     raise CompileError(_refusal(callee, first_runtime((args, kwargs))))
 
 
@@ -167,7 +176,7 @@ def _run(b: Context, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> An
     if (module == "random" or module.startswith("numpy.random")) and b.location:
         b.warnings[b.location.file, b.location.line] = (
             "this draws a random number while the kernel is compiled, so it is one number for all "
-            "units and all launches: pass random numbers in an array"
+            "units and all launches: use cubecl.random.Philox"
         )
     with b.mutations.watching([getattr(callee, "__self__", None), *args, *kwargs.values()]):
         return b.mutations.run(partial(comptime.run, callee, *args, **kwargs))
@@ -192,7 +201,7 @@ def bind_specialized(callee: CubeFunction, args: Any, kwargs: Any) -> dict[str, 
 
 
 def _construct(b: Context, ty: ScalarType | VectorType, args: list[Any], kwargs: Any) -> Value:
-    kind = declarations.item_kind(ty, "a cast")
+    kind = item_kind(ty, "a cast")
     if kwargs or len(args) not in (1, kind.lanes):
         lanes = f", or {kind.lanes} lanes" if kind.lanes else ""
         raise CompileError(f"{kind}() takes one value{lanes}")

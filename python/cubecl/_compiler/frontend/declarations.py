@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 
 from cubecl._compiler import limits
-from cubecl._compiler.frontend import arrays, comptime
+from cubecl._compiler.frontend import comptime, places, records, vectors
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import cast, convert
+from cubecl._compiler.frontend.item_types import (
+    has_atomics,
+    item_type,
+    scalars_in,
+    span_of,
+    storage_of,
+)
 from cubecl._compiler.frontend.promotion import is_storage_only
-from cubecl._compiler.frontend.signature import check_item, computed_as, has_lanes
 from cubecl._compiler.frontend.values import (
     Kind,
     Place,
+    Record,
     View,
     describe,
     first_runtime,
@@ -23,12 +30,13 @@ from cubecl._compiler.frontend.values import (
     memories_in,
     static_int,
 )
-from cubecl._compiler.ir import ops
+from cubecl._compiler.ir import numbers, ops
 from cubecl._compiler.ir.nodes import Memory, Op, Space
+from cubecl._compiler.ir.numbers import Number
 from cubecl._errors import CompileError
-from cubecl.types import AtomicType, ScalarType, VectorType
-from cubecl.types._parameters import split_item
+from cubecl.types import AtomicType
 
+_Table = tuple[tuple[int, ...], list[Number]]  # A shape, and the scalars of a memory.
 _LIMITS = {
     "shared": limits.SHARED_BYTES,
     "local": limits.LOCAL_BYTES,
@@ -36,30 +44,9 @@ _LIMITS = {
 }
 
 
-def scalar_type(ty: object, user: str) -> ScalarType:
-    """An argument that must be a scalar type."""
-    if not isinstance(ty, ScalarType):
-        raise CompileError(f"{user} takes a type such as f32, not {describe(ty)}")
-    return computed_as(ty)
-
-
-def item_kind(ty: object, user: str) -> Kind:
-    """An argument that must be a scalar, vector or atomic type."""
-    if not isinstance(ty, VectorType | AtomicType):
-        return Kind(scalar_type(ty, user))
-    try:
-        inner, width, is_atomic = split_item(ty)
-    except (TypeError, ValueError) as error:
-        raise CompileError(str(error)) from None
-    scalar = scalar_type(inner, user)
-    check_item(scalar, width, is_atomic)
-    return Kind(scalar, width if has_lanes(ty) else None)
-
-
 def _declare(b: Context, space: Space, ty: object, shape: Any, align: int | None = None) -> View:
-    item = item_kind(ty, f"the first argument of {space.removesuffix('ant')}_array(f32, ...)")
-    is_atomic = isinstance(ty, AtomicType)
-    if is_atomic and space != "shared":
+    item = item_type(ty, f"the first argument of {space.removesuffix('ant')}_array(f32, ...)")
+    if has_atomics(ty, item) and space != "shared":
         raise CompileError(f"a {space} array cannot be Atomic, as no other unit writes to it")
     sizes = shape if isinstance(shape, tuple | list) else [shape]
     extents = [static_int(size, f"the size of a {space} array") for size in sizes]
@@ -73,15 +60,11 @@ def _declare(b: Context, space: Space, ty: object, shape: Any, align: int | None
         if barrier:
             b.emit(barrier)  # Other units may still be reading what the last call left.
     else:
-        scalar, width, length = b.resolve(item.scalar), item.lanes or 1, math.prod(extents)
-        memory = Memory(space, space, scalar, width, length, atomic=is_atomic, align=align)
+        scalar, width, layout = storage_of(b, item)
+        memory = Memory(space, space, scalar, width, atomic=isinstance(ty, AtomicType), align=align)
+        memory.length, memory.layout = math.prod(extents) * span_of(b, item, memory), layout
         b.declared_at[memory] = place
-        total = sum(other.size for other in b.declared_at if other.space == space)
-        if total > _LIMITS[space]:
-            raise CompileError(
-                f"the kernel's {space} arrays take {total:,} bytes, "
-                f"past the limit of {_LIMITS[space]:,}"
-            )
+        _require_room(sum(other.size for other in b.declared_at if other.space == space), space)
     b.arrays.append(memory)
     return View(memory, item, b.offset(0), [b.index(extent) for extent in extents])
 
@@ -112,30 +95,79 @@ def shared_array(b: Context, ty: object, shape: Any, align: Any = None) -> View:
             )
     view = _declare(b, "shared", ty, shape, align)
     if align is not None:
-        view.memory.align = max(align, view.memory.size // view.memory.length)
+        view.memory.align = max(align, view.memory.item_size, view.memory.align or 0)
     return view
 
 
 def local_array(b: Context, ty: object, shape: Any) -> View:
     view = _declare(b, "local", ty, shape)
-    with b.count(0, view.memory.length) as index:
-        arrays.store(b, Place(view.memory, view.item, b.offset(index), view.ok), 0)
+    memory = view.memory
+    # Fields of several types are each cleared as their own, as they are accessed later.
+    is_mixed = len(scalars_in(b, view.item)) > 1
+    item = view.item if is_mixed or not memory.layout else Kind(memory.scalar)
+    span = span_of(b, item, memory)
+    with b.count(0, memory.length // span) as index:
+        places.clear(b, Place(memory, item, b.mul(b.offset(index), span), view.ok))
     return view
 
 
 def const_array(b: Context, ty: object, values: Any) -> View:
+    item = item_type(ty, "const_array()")
+    if isinstance(item, Record):
+        shape, scalars = _table_of_records(b, item, values)
+    else:
+        shape, scalars = _table_of_numbers(b, item, _on_host(values))
+    key = (ty, shape, repr(scalars))  # A helper declares its table at each call.
+    if key not in b.tables:
+        view = b.tables[key] = _declare(b, "constant", ty, shape)
+        view.memory.values = scalars
+        view.memory.is_viewed = len(scalars_in(b, item)) > 1  # It is filled word by word.
+    return b.tables[key]
+
+
+def _on_host(values: Any) -> Any:
+    is_nested = isinstance(values, tuple | list)
+    return list(map(_on_host, values)) if is_nested else vectors.to_host(values)
+
+
+def _table_of_numbers(b: Context, item: Kind, values: Any) -> _Table:
     if (found := first_runtime(values)) is not None:
         raise CompileError(f"const_array() takes compile-time numbers, not {describe(found)}")
     table = comptime.run(np.array, values, dtype=object)
-    lanes = item_kind(ty, "const_array()").lanes
-    if lanes and table.shape[-1:] != (lanes,):
-        raise CompileError(f"each item of this const_array needs {lanes} values")
-    key = (ty, table.shape, repr(table.tolist()))  # A helper declares its table at each call.
-    if key not in b.tables:
-        view = b.tables[key] = _declare(
-            b, "constant", ty, table.shape[:-1] if lanes else table.shape
+    if item.lanes and table.shape[-1:] != (item.lanes,):
+        raise CompileError(f"each item of this const_array needs {item.lanes} values")
+    _require_room(table.size * b.resolve(item.scalar).size)
+    # A cast would saturate to e4m3 or e5m2, and a table must hold what it was given.
+    typed = convert if is_storage_only(item.scalar) else cast
+    shape = table.shape[:-1] if item.lanes else table.shape
+    return shape, [typed(b, number, item).lanes[0].value for number in table.flat]
+
+
+def _table_of_records(b: Context, item: Record, values: Any) -> _Table:
+    shape, items = [], [values]
+    while items and all(type(it) in (tuple, list) or _has_axes(it) for it in items):
+        if len({len(row) for row in items}) > 1:
+            raise CompileError("the rows of this const_array differ in length")
+        shape.append(len(items[0]))
+        _require_room(math.prod(shape) * item.layout.size)
+        items = [it for row in items for it in row]
+    data = bytearray(len(items) * item.layout.size)
+    for first, value in zip(range(0, len(data), item.layout.size), items, strict=True):
+        for start, node in records.scalars_of(b, value, item, "const_array()", first):
+            if node.op is not ops.CONST:
+                raise CompileError(
+                    f"const_array() takes compile-time values, and this {item} is not"
+                )
+            data[start : start + node.type.size] = numbers.to_bytes(node.type, node.value)
+    return tuple(shape), numbers.from_bytes(storage_of(b, item).scalar, bytes(data))
+
+
+def _has_axes(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def _require_room(size: int, space: Space = "constant") -> None:
+    if size > _LIMITS[space]:
+        raise CompileError(
+            f"the kernel's {space} arrays take {size:,} bytes, past the limit of {_LIMITS[space]:,}"
         )
-        # A cast would saturate to e4m3 or e5m2, and a table must hold what it was given.
-        typed = convert if is_storage_only(view.item.scalar) else cast
-        view.memory.values = [typed(b, n, view.item).lanes[0].value for n in table.flat]
-    return b.tables[key]

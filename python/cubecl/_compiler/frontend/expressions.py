@@ -19,6 +19,7 @@ from cubecl._compiler.frontend import (
     members,
     operators,
     structs,
+    texts,
 )
 from cubecl._compiler.frontend.conditionals import Test, as_test, choose, negation, quantify
 from cubecl._compiler.frontend.conversion import cast
@@ -27,7 +28,6 @@ from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
     Shape,
-    Text,
     Value,
     View,
     describe,
@@ -71,7 +71,6 @@ _MAKING = (
     *(ast.List, ast.Dict, ast.Set, ast.BinOp),
     *(ast.ListComp, ast.DictComp, ast.SetComp),
 )
-_CONVERSIONS: dict[int, _Python] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
 
 def blame(frame: Frame, node: ast.stmt | ast.expr, error: CompileError) -> None:
@@ -143,8 +142,7 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
             pairs = _generator(frame, pair, node.generators)
             return comptime.run(dict, ((known(key), value) for key, value in pairs))
         case ast.JoinedStr():
-            parts = _items(frame, node.values)
-            return "".join(parts) if is_static(parts) else Text(parts)
+            return texts.joined(_items(frame, node.values))
         case ast.FormattedValue():
             return _formatted(frame, node)
         case ast.Lambda():
@@ -256,20 +254,16 @@ def _keep_item(frame: Frame, path: ast.expr, callee: Any) -> None:
 def _formatted(frame: Frame, node: ast.FormattedValue) -> Any:
     value = evaluate(frame, node.value)
     specification = evaluate(frame, node.format_spec) if node.format_spec else ""
-    if is_static((value, specification)):
-        converted = _CONVERSIONS[node.conversion](value) if node.conversion >= 0 else value
-        return comptime.run(format, converted, specification)
-    if specification != "":
-        raise CompileError("a run-time value is printed without a format, as in f'{value}'")
-    return value
+    conversion = chr(node.conversion) if node.conversion >= 0 else None
+    return texts.formatted(value, specification, conversion)
 
 
 def unpack(frame: Frame, target: ast.Tuple | ast.List, value: Any) -> list[tuple[ast.expr, Any]]:
     """The pairs that `a, b = value` assigns."""
     names = target.elts
-    if isinstance(value, Shape) and not any(isinstance(name, ast.Starred) for name in names):
-        arrays.require_rank(value.tensor, len(names))
-        value = [members.subscript(frame.b, value, axis) for axis in range(len(names))]
+    if isinstance(value, Shape):
+        is_open = any(isinstance(name, ast.Starred) for name in names)
+        value = arrays.lengths(frame.b, value, None if is_open else len(names))
     items = list(value) if isinstance(value, tuple) else containers.items(frame.b, value)
     for position, name in enumerate(names):
         if isinstance(name, ast.Starred) and len(items) >= len(names) - 1:

@@ -10,19 +10,28 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 from cubecl._compiler.builtin import Position
-from cubecl._compiler.frontend import slots
+from cubecl._compiler.frontend import slots, vectors
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce, convert, is_settled, kind_after_assignment
 from cubecl._compiler.frontend.inference import Origin
 from cubecl._compiler.frontend.positions import position
 from cubecl._compiler.frontend.source import Source
-from cubecl._compiler.frontend.values import Handle, Kind, Value, View, is_adaptable, literal
+from cubecl._compiler.frontend.values import (
+    Handle,
+    Kind,
+    Strided,
+    Value,
+    View,
+    is_adaptable,
+    literal,
+)
 from cubecl._compiler.function import CubeFunction, cell_value, closure_cells, is_library
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node
 from cubecl._errors import CompileError, Location
 from cubecl.types import AtomicType, VectorType
+from cubecl.types._vectors import VectorValue
 
 
 class Unusable(NamedTuple):
@@ -57,13 +66,14 @@ class Frame:
         b: Context,
         function: FunctionType,
         source: Source,
-        type_vars: Mapping[str, Kind],
+        type_vars: Mapping[str, Any],
         inline: Inline,
         caller: Frame | None = None,
     ) -> None:
         self.b = b
         self.function = function
         self.source = source
+        # By name: a `Kind` for a scalar type, an int for a width, or the type of a record.
         self.type_vars = type_vars
         self.inline = inline
         self.depth: int = caller.depth + 1 if caller else 0
@@ -108,13 +118,16 @@ class Frame:
         """A Python object as the kernel sees it."""
         if isinstance(value, Position):
             return self.b.isize(position(self.b, value.name))
+        if isinstance(value, VectorValue):
+            return vectors.from_host(self.b, value)
         if isinstance(value, TypeVar):
-            return self.bound_to(value).scalar
+            bound = self.bound_to(value)
+            return bound.scalar if isinstance(bound, Kind) else bound
         if isinstance(value, VectorType):
-            return VectorType(self.adopt(value.inner), value.vectorization)
+            return VectorType(self.adopt(value.inner), self.adopt(value.vectorization))
         return AtomicType(self.adopt(value.inner)) if isinstance(value, AtomicType) else value
 
-    def bound_to(self, variable: TypeVar) -> Kind:
+    def bound_to(self, variable: TypeVar) -> Any:
         """A type variable's type. One that `i * 0.1` binds is untyped too."""
         name = variable.__name__
         if name not in self.type_vars:
@@ -125,9 +138,11 @@ class Frame:
         return self.type_vars[name]
 
     def type_variable(self, node: ast.expr) -> TypeVar | None:
-        """The type variable that an expression names, if it names one."""
+        """The type variable that an expression names, unless that is a width or a record."""
         found = self.peek(node.id) if isinstance(node, ast.Name) else ()
-        return found[0] if found and isinstance(found[0], TypeVar) else None
+        if not found or not isinstance(found[0], TypeVar):
+            return None
+        return found[0] if isinstance(self.bound_to(found[0]), Kind) else None
 
     def bind(self, name: str, value: Any) -> None:
         """Start a new local."""
@@ -165,8 +180,9 @@ class Frame:
                 if node.op is not ops.CONST and node not in self.b.named:
                     node.name = name
                     self.b.named.add(node)
-        elif isinstance(value, View) and value.memory.name == value.memory.space != "global":
-            value.memory.name = name
+        elif isinstance(value, View | Strided):
+            if value.memory.base.name == value.memory.space != "global":
+                value.memory.base.name = name
         elif isinstance(value, Handle):
             value.resource.name = name
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from cubecl._compiler.frontend import arrays
+from cubecl._compiler.frontend import places
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     coerce,
     integer,
 )
-from cubecl._compiler.frontend.declarations import scalar_type
+from cubecl._compiler.frontend.item_types import scalar_type
 from cubecl._compiler.frontend.synchronization import span
 from cubecl._compiler.frontend.values import (
     Handle,
@@ -69,8 +69,13 @@ def _transfer(b: Context, op: Op, fragment: Fragment, array: Any, stride: Any, l
     view = span(b, array, "a fragment's memory")
     if view.item != Kind(fragment.scalar):
         raise CompileError(f"the fragment holds {fragment.scalar}, and {view} holds {view.item}")
+    if view.memory.scalar is not fragment.scalar or view.memory.width > 1:
+        raise CompileError(
+            f"a fragment of {fragment.scalar} needs memory that is declared with that type, or "
+            f"with vectors of it, and {view} is declared with {view.memory.base.scalar}"
+        )
     if op is ops.MATRIX_STORE:
-        arrays.require_writable(view.memory)
+        places.require_writable(view.memory)
     lines, width = fragment.shape if layout == "row_major" else fragment.shape[::-1]
     step = b.cast(integer(b, stride, "the stride").lanes[0], i64)
     ok = TRUE

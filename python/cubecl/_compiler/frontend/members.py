@@ -119,7 +119,7 @@ def subscript(b: Context, owner: Runtime, key: Any) -> Any:
     """`owner[key]`."""
     if method := special(b, owner, "__getitem__"):
         return method(key)
-    advice = ": a Tensor takes all its indices at once, as in t[i, j]"
+    advice = ": a Tensor takes all its indices at once, as in t[i, j], and t[i, :] is a row"
     raise CompileError(
         f"{describe(owner)} cannot be indexed{advice if isinstance(owner, Value) else ''}"
     )

@@ -7,9 +7,11 @@ path writes its own to a slot, which is read once they have met.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence, Set
+from functools import partial
 from typing import Any, Protocol
 
 from cubecl._compiler.frontend import complex_numbers, structs
+from cubecl._compiler.frontend.array_slots import Part
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     common_kind,
@@ -20,14 +22,15 @@ from cubecl._compiler.frontend.conversion import (
     require_assignable,
     require_number,
 )
-from cubecl._compiler.frontend.declarations import item_kind
 from cubecl._compiler.frontend.inference import Origin
+from cubecl._compiler.frontend.item_types import item_kind
 from cubecl._compiler.frontend.mutation import is_mutable_struct
 from cubecl._compiler.frontend.promotion import promote_kinds
 from cubecl._compiler.frontend.signature import type_variable
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
     Kind,
+    Strided,
     Token,
     Value,
     View,
@@ -61,7 +64,7 @@ def is_number(value: object) -> bool:
 def can_vary(value: object) -> bool:
     """Whether a loop can give a local that holds this another value."""
     is_composite = isinstance(value, tuple | list) or is_struct(type(value)) or is_complex(value)
-    return is_composite or is_number(value) or isinstance(value, View | Token)
+    return is_composite or is_number(value) or isinstance(value, View | Strided | Token)
 
 
 def is_same(left: object, right: object) -> bool:
@@ -158,34 +161,6 @@ class _Number:
 
     def read(self) -> Value:
         return Value(self.kind, list(map(self.b.get, self.variables)), self.provisional, self.site)
-
-
-class _Part:
-    """A part of one array."""
-
-    def __init__(self, b: Context, name: str, first: View) -> None:
-        self.b = b
-        self.name = name
-        self.first = first
-        self.variables = [b.emit(ops.VAR, (), n.type, name=name) for n in self._varying(first)]
-
-    @staticmethod
-    def _varying(view: View) -> tuple[Node, Node, Node]:
-        return view.offset, view.shape[0], view.ok
-
-    def write(self, value: Any) -> None:
-        if (
-            not isinstance(value, View)
-            or value.memory is not self.first.memory
-            or len(value.shape) != len(self.first.shape)
-        ):
-            raise _conflict(self.name, self.first, value)
-        for variable, node in zip(self.variables, self._varying(value), strict=True):
-            self.b.set(variable, node)
-
-    def read(self) -> View:
-        offset, length, ok = map(self.b.get, self.variables)
-        return View(self.first.memory, self.first.item, offset, (length, *self.first.shape[1:]), ok)
 
 
 class _Copies:
@@ -357,8 +332,8 @@ def declare(
         return _Fixed(name, first)
     if all(map(is_number, values)):
         return _Number(b, name, values, origins, in_loop=hidden is None)
-    if isinstance(first, View):
-        return _Part(b, name, first)
+    if isinstance(first, View | Strided):
+        return Part(b, name, values, hidden, partial(_conflict, name, first))
     if any(map(is_complex, values)) and all(is_complex(v) or is_number(v) for v in values):
         return _Complex(b, name, values, hidden)
     if all(isinstance(value, tuple | list) for value in values):

@@ -83,11 +83,11 @@ def assigned_names(statements: Iterable[ast.AST]) -> set[str]:
 
 
 def subscripted_names(statements: Iterable[ast.AST]) -> set[str]:
-    """The names `v` for which statements have `v[...] = ...`."""
+    """The names `v` for which statements have `v[...] = ...` or `v.x = ...`."""
     return {
         node.value.id
         for node in outside_expressions(statements)
-        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)
+        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name)
     }
 
 

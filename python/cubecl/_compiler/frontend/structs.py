@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from cubecl._compiler.frontend import comptime, methods, slots
+from cubecl._compiler.frontend import comptime, methods, slots, vectors
 from cubecl._compiler.frontend.annotations import converted, widened
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.mutation import is_mutable_struct
@@ -54,6 +54,7 @@ def field_value(b: Context, struct: Any, name: str, held: Any) -> Any:
         value = held.slot.read()
         b.mutations.freeze(value, _copied(struct, name))
         return value
+    held = vectors.from_host(b, held)
     # Outside a kernel, the lanes of a vector are given as a sequence.
     is_sequence = type(held) in (tuple, list, np.ndarray)
     if is_sequence and isinstance(ty := annotation_of(type(struct), name), VectorType):

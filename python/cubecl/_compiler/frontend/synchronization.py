@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from cubecl._compiler.frontend import arrays
+from cubecl._compiler.frontend import arrays, places, reinterpreting
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     truth,
 )
+from cubecl._compiler.frontend.item_types import has_atomics
 from cubecl._compiler.frontend.values import (
     Handle,
     Strided,
@@ -102,11 +103,15 @@ def span(b: Context, array: object, what: str) -> View:
     if isinstance(array, Strided):
         raise CompileError(
             f"{what} must be contiguous, and a Tensor may not be: "
-            f"pass {array.memory.name}.buffer or a slice of it"
+            f"pass {array.memory.base.name}.buffer or a slice of it"
         )
     if not isinstance(array, View):
         raise CompileError(f"{what} must be an array or a slice, not {describe(array)}")
-    if array.memory.atomic or array.memory.space not in ("global", "shared"):
+    if (
+        array.memory.atomic
+        or has_atomics(None, array.item)
+        or array.memory.space not in ("global", "shared")
+    ):
         raise CompileError(f"{what} must be an argument or shared memory, and not Atomic")
     return arrays.flattened(b, array)
 
@@ -121,7 +126,8 @@ def copy(b: Context, owner: object, source: Any, destination: Any, cooperative: 
         raise CompileError(f"a copy does not convert {read.item} to {written.item}")
     if cooperative and channel.kind != "cube_barrier":
         raise CompileError("a cooperative copy needs Barrier.shared(...)")
-    arrays.require_writable(written.memory)
+    places.require_writable(written.memory)
+    read, written = reinterpreting.in_common_words(b, read, written)
     shortest = b.apply(ops.MIN, read.shape[0], written.shape[0])
     count = b.offset(b.select(b.all(read.ok, written.ok), shortest, b.index(0)))
     attr = Copy(channel, read.memory, written.memory, cooperative)

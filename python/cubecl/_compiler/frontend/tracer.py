@@ -13,34 +13,29 @@ from cubecl._compiler.frontend.float_annotations import FloatAnnotations
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.inference import Inference
 from cubecl._compiler.frontend.methods import Methods
-from cubecl._compiler.frontend.signature import (
-    Parameter,
-    annotations,
-    check_item,
-    computed_as,
-    type_variable,
-)
+from cubecl._compiler.frontend.parameters import parameter
+from cubecl._compiler.frontend.signature import annotations, type_variables
 from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.statements import Statements
-from cubecl._compiler.frontend.values import Kind, Strided, Value, View
+from cubecl._compiler.frontend.values import Kind, Strided, Value, View, is_complex
 from cubecl._compiler.frontend.widths import Widths
 from cubecl._compiler.function import CubeFunction, Definition
-from cubecl._compiler.ir import ops
-from cubecl._compiler.ir.attributes import OfBuffer, OfScalar
-from cubecl._compiler.ir.nodes import Argument, Buffer, Program, ScalarArgument
+from cubecl._compiler.ir.nodes import Program
 from cubecl._compiler.ir.target import Target
 from cubecl._errors import CompileError
-from cubecl.types import ScalarType, isize, usize
+from cubecl.types import ComplexType, ScalarType, f32, f64
+from cubecl.types._parameters import is_record
+from cubecl.types._structs import is_struct
 
 
 def trace(
     definition: Definition,
     source: Source,
-    parameters: Sequence[Parameter],
+    entries: Mapping[str, Any],
     bindings: Mapping[str, Any],
     target: Target,
 ) -> Program:
-    """Trace a kernel. `bindings` has its type variables and `Comptime` parameters by name."""
+    """Trace a kernel. `bindings` has its type variables, and its `Comptime` leaves by path."""
     inference, widths, floats, inliner = Inference(), Widths(), FloatAnnotations(), _Inliner()
     type_vars = _type_vars(bindings)
     methods, first_failure = Methods(), None
@@ -53,10 +48,9 @@ def trace(
         frame = Frame(b, definition.function, source, type_vars, inliner.inline)
         _enter(frame)
         try:
-            for parameter in parameters:
-                is_comptime = parameter.kind == "comptime"
-                value = bindings[parameter.name] if is_comptime else _argument(frame, parameter)
-                frame.bind(parameter.name, value)
+            for name, entry in entries.items():
+                location = frame.locate(source.parameter(name))
+                frame.bind(name, parameter(b, name, entry, bindings, location))
             Statements(frame).kernel()
         except CompileError as error:
             failure = error
@@ -82,36 +76,10 @@ def _enter(frame: Frame) -> None:
     frame.b.call, frame.b.inline = partial(calls.call, frame), partial(frame.inline, frame)
 
 
-def _type_vars(bindings: Mapping[str, Any]) -> dict[str, Kind]:
-    return {name: Kind(ty) for name, ty in bindings.items() if isinstance(ty, ScalarType)}
-
-
-def _argument(frame: Frame, parameter: Parameter) -> Value | View | Strided:
-    b, name = frame.b, parameter.name
-    declared = frame.adopt(parameter.scalar)
-    scalar = computed_as(declared)
-    location = frame.locate(frame.source.parameter(name))
-    if parameter.kind == "scalar":
-        b.program.arguments.append(Argument(name, declared, location=location))
-        position = len(b.program.scalars)
-        b.program.scalars.append(ScalarArgument(name, b.resolve(declared)))
-        with b.inside(b.prologue):
-            return Value.of(scalar, b.emit(ops.SCALAR, (), b.resolve(scalar), OfScalar(position)))
-    if scalar in (isize, usize):
-        raise CompileError(
-            f"{name!r} cannot hold {scalar}, whose width depends on the launch: use i32 or i64"
-        )
-    check_item(scalar, parameter.width, parameter.is_atomic)
-    position, is_tensor = len(b.program.buffers), parameter.kind == "tensor"
-    buffer = Buffer(name, scalar, parameter.width, atomic=parameter.is_atomic, is_tensor=is_tensor)
-    b.program.buffers.append(buffer)
-    b.program.arguments.append(Argument(name, declared, parameter.is_vector, buffer, location))
-    item = Kind(scalar, parameter.width if parameter.is_vector else None)
-    if is_tensor:
-        return Strided(buffer, item, position)
-    with b.inside(b.prologue):
-        length = b.emit(ops.LEN, (), b.target.index_type, OfBuffer(position), name=f"{name}_len")
-    return View(buffer, item, b.offset(0), (length,))
+def _type_vars(bindings: Mapping[str, Any]) -> dict[str, Any]:
+    """What each binding stands for, if it is a type variable's."""
+    others = {name: it for name, it in bindings.items() if type(it) is int or is_record(it)}
+    return others | {name: Kind(ty) for name, ty in bindings.items() if isinstance(ty, ScalarType)}
 
 
 class _Inliner:
@@ -150,19 +118,35 @@ class _Inliner:
 
 
 def _as_declared(frame: Frame, annotation: Any, value: Any, into: str) -> Any:
-    variable = type_variable(annotation)
+    variables = [variable.__name__ for variable, _ in type_variables(annotation)]
     # A type variable takes whatever comes, and only gives literals their type.
-    if variable and (isinstance(value, Value) or variable.__name__ not in frame.type_vars):
+    is_typed = isinstance(value, Value) or is_struct(type(value))
+    if variables and (is_typed or not all(name in frame.type_vars for name in variables)):
         return value
     return annotated(frame, annotation, value, into)
 
 
-def _bound_by(declared: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Kind]:
+def _bound_by(declared: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The type variables in a helper's annotations, as its first argument of each binds them."""
-    bound: dict[str, Kind] = {}
+    bound: dict[str, Any] = {}
     for name, value in arguments.items():
-        variable = type_variable(declared.get(name))
-        if variable is not None and isinstance(value, Value | View | Strided):
-            kind = value.kind if isinstance(value, Value) else value.item
-            bound.setdefault(variable.__name__, kind.with_lanes(None))
+        item = _type_of(value)
+        for variable, is_width in type_variables(declared.get(name)):
+            part = item
+            if isinstance(item, Kind):
+                part = item.lanes if is_width else item.with_lanes(None)
+            if part is not None:
+                bound.setdefault(variable.__name__, part)
     return bound
+
+
+def _type_of(value: Any) -> Any:
+    """That of a run-time value, or of an array's items: a `Kind` or a record's type. Else None."""
+    if isinstance(value, Value):
+        return value.kind
+    if isinstance(value, View | Strided):
+        return value.item
+    if is_complex(value):
+        typed = [part.type for part in (value.real, value.imag) if isinstance(part, Value)]
+        return ComplexType(f64 if f64 in typed else f32) if typed else None
+    return type(value) if is_struct(type(value)) else None

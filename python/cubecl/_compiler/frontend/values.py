@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Sequence, ValuesView
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from cubecl._compiler.ir.nodes import Buffer, Channel, Fragment, Memory, Node
 from cubecl._compiler.ir.numbers import Number
 from cubecl._errors import CompileError
 from cubecl.types import ScalarType, f32, isize, usize
-from cubecl.types._structs import field_names, is_struct
+from cubecl.types._parameters import item_text
+from cubecl.types._structs import Layout, field_names, is_struct
 
 if TYPE_CHECKING:
     from cubecl._compiler.frontend.slots import Slot
@@ -52,6 +53,18 @@ class Kind(NamedTuple):
 
 
 UNTYPED_FLOAT = Kind(f32, is_untyped=True)
+
+
+class Record(NamedTuple):
+    """The type of a struct or a complex number, as an array holds it."""
+
+    layout: Layout
+
+    def __str__(self) -> str:
+        return item_text(self.layout.type)
+
+
+Item: TypeAlias = Kind | Record
 
 
 class Runtime:
@@ -173,10 +186,13 @@ class Bounded(RuntimeLiteral):
 
 
 class View(Runtime):
-    """A contiguous array or a part of one. Unless `ok` holds, all of it is out of range."""
+    """A contiguous array or a part of one. Unless `ok` holds, all of it is out of range.
+
+    Here and below, an offset counts the items of `memory`, of which an `item` may take several.
+    """
 
     def __init__(
-        self, memory: Memory, item: Kind, offset: Node, shape: Sequence[Node], ok: Node = TRUE
+        self, memory: Memory, item: Item, offset: Node, shape: Sequence[Node], ok: Node = TRUE
     ) -> None:
         self.memory = memory
         self.item = item
@@ -185,30 +201,73 @@ class View(Runtime):
         self.ok = ok
 
     def nodes(self) -> Sequence[Node]:
-        return (self.offset, *self.shape, self.ok)
+        return (self.offset, self.ok, *self.shape)
 
     @property
     def class_name(self) -> str:
         return "Array"
 
     def __str__(self) -> str:
-        return f"the array {self.memory.name!r}"
+        return f"the array {self.memory.base.name!r}"
+
+
+class Axis(NamedTuple):
+    """An axis of a tensor. Along it, the offset grows by `stride * scale`."""
+
+    length: Node
+    stride: Node
+    scale: int
+    is_last: bool = False  # Whether it has the stride of an argument's last axis.
+
+
+class Rest(NamedTuple):
+    """The axes of an argument, however many it has, less some at either end."""
+
+    tensor: Buffer
+    scale: int
+    before: int = 0
+    after: int = 0
 
 
 class Strided(Runtime):
-    """A `Tensor` argument."""
+    """A `Tensor` argument, or a view with strides. Its axes are `front`, `rest` and `back`."""
 
-    def __init__(self, memory: Buffer, item: Kind, position: int) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        item: Item,
+        offset: Node,
+        ok: Node,
+        front: Sequence[Axis],
+        rest: Rest | None = None,
+        back: Sequence[Axis] = (),
+    ) -> None:
         self.memory = memory
         self.item = item
-        self.position = position
+        self.offset = offset
+        self.ok = ok
+        self.front, self.rest, self.back = tuple(front), rest, tuple(back)
+
+    def with_axes(
+        self, front: Sequence[Axis], rest: Rest | None = None, back: Sequence[Axis] = ()
+    ) -> Strided:
+        return Strided(self.memory, self.item, self.offset, self.ok, front, rest, back)
+
+    @property
+    def is_argument(self) -> bool:
+        """Whether it has all the axes of an argument, as they are."""
+        return self.rest is not None and self.rest.before == self.rest.after == 0
+
+    def nodes(self) -> Sequence[Node]:
+        sizes = (node for axis in (*self.front, *self.back) for node in (axis.length, axis.stride))
+        return (self.offset, self.ok, *sizes)
 
     @property
     def class_name(self) -> str:
         return "Tensor"
 
     def __str__(self) -> str:
-        return f"the tensor {self.memory.name!r}"
+        return f"{'the tensor' if self.is_argument else 'a view of'} {self.memory.base.name!r}"
 
 
 class Shape(Runtime):
@@ -217,18 +276,22 @@ class Shape(Runtime):
     def __init__(self, tensor: Strided) -> None:
         self.tensor = tensor
 
+    def nodes(self) -> Sequence[Node]:
+        return self.tensor.nodes()
+
     @property
     def class_name(self) -> str:
         return "Shape"
 
     def __str__(self) -> str:
-        return f"the shape of {self.tensor.memory.name!r}"
+        return f"the shape of {self.tensor.memory.base.name!r}"
 
 
 class Place(Runtime):
-    """One item of an array. Kernels get hold of the places of atomics only."""
+    """An item of an array, or the field at the byte `start` of one. Kernels hold only atomics'."""
 
-    def __init__(self, memory: Memory, item: Kind, offset: Node, ok: Node) -> None:
+    def __init__(self, memory: Memory, item: Item, offset: Node, ok: Node, start: int = 0) -> None:
+        self.start = start
         self.memory = memory
         self.item = item
         self.offset = offset
@@ -242,7 +305,7 @@ class Place(Runtime):
         return "Atomic"
 
     def __str__(self) -> str:
-        return f"an atomic of {self.memory.name!r}"
+        return f"an atomic of {self.memory.base.name!r}"
 
 
 class Handle(Runtime):
@@ -289,9 +352,9 @@ class Range(Runtime):
 
 
 class Text(Runtime):
-    """An f-string with run-time values in it, which can only be printed."""
+    """A string with run-time values in it, which can only be printed. Each part has a format."""
 
-    def __init__(self, parts: Sequence[Any]) -> None:
+    def __init__(self, parts: Sequence[tuple[Any, str]]) -> None:
         self.parts = tuple(parts)
 
     def nodes(self) -> Sequence[Node]:
@@ -419,7 +482,8 @@ def nodes_in(value: object) -> Iterator[Node]:
 
 def memories_in(value: object) -> set[Memory]:
     """The arrays that a value gives access to."""
-    return {part.memory for part in _runtime_parts(value) if isinstance(part, View | Place)}
+    parts = _runtime_parts(value)
+    return {part.memory.base for part in parts if isinstance(part, View | Strided | Place)}
 
 
 def known(value: object) -> Any:

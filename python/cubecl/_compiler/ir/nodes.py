@@ -216,6 +216,10 @@ class Buffer(Memory):
         self.passing = ""  # What a caller must know, if a pass has changed the type of its items.
         self.rank: int | None = None  # What the kernel's indexing demands of the argument.
         self.min_rank = 0
+        # What its views as other items demand: a contiguous last axis, and, unless this is 0, a
+        # span that the index type can count in pieces of this many bytes.
+        self.dense_rows = False
+        self.counted_in = 0
 
 
 class ScalarArgument(NamedTuple):
