@@ -14,7 +14,7 @@ from cubecl.testing._programs.strategy import GeneratedProgram
 
 LIST = Path(__file__).with_name("public_api.txt")
 MODULES = ["cubecl"] + [
-    f"cubecl.{name}" for name in ("abi", "cmma", "cpp", "cuda", "math", "testing", "types")
+    f"cubecl.{name}" for name in ("abi", "cmma", "cpp", "cuda", "math", "random", "testing", "types")
 ]
 PROTOCOLS = {"__call__", "__class_getitem__", "__dlpack__", "__dlpack_device__", "__len__"}
 

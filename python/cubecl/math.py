@@ -1,11 +1,40 @@
 """Math for kernels, on scalars and lane by lane on vectors.
 
-The functions of the standard `math` module work in kernels too. Those here add `rsqrt`, `rint` and
-`fma`, and follow IEEE 754 on compile-time values as well, where the standard ones raise.
+The functions of the standard `math` module work in kernels too. Those here add `select`, `clamp`,
+`rsqrt`, `rint`, `fma` and the functions of integers. They follow IEEE 754 on compile-time values as
+well, where the standard ones raise.
 """
 
-from math import e, inf, nan, pi
+from math import e, inf, nan, pi, tau
 
+from cubecl._language.choosing import clamp, select
+from cubecl._language.floats import (
+    degrees,
+    dist,
+    frexp,
+    fsum,
+    isclose,
+    ldexp,
+    modf,
+    nextafter,
+    prod,
+    radians,
+    remainder,
+    sumprod,
+    ulp,
+)
+from cubecl._language.gamma import gamma, lgamma
+from cubecl._language.integers import (
+    count_ones,
+    div_trunc,
+    leading_zeros,
+    mul_hi,
+    rem_trunc,
+    reverse_bits,
+    saturating_add,
+    saturating_sub,
+    trailing_zeros,
+)
 from cubecl._language.math import (
     acos,
     acosh,
@@ -57,9 +86,14 @@ __all__ = [
     "atanh",
     "cbrt",
     "ceil",
+    "clamp",
     "copysign",
     "cos",
     "cosh",
+    "count_ones",
+    "degrees",
+    "dist",
+    "div_trunc",
     "e",
     "erf",
     "erfc",
@@ -70,24 +104,46 @@ __all__ = [
     "floor",
     "fma",
     "fmod",
+    "frexp",
+    "fsum",
+    "gamma",
     "hypot",
     "inf",
+    "isclose",
     "isfinite",
     "isinf",
     "isnan",
+    "ldexp",
+    "leading_zeros",
+    "lgamma",
     "log",
     "log1p",
     "log2",
     "log10",
+    "modf",
+    "mul_hi",
     "nan",
+    "nextafter",
     "pi",
     "pow",
+    "prod",
+    "radians",
+    "rem_trunc",
+    "remainder",
+    "reverse_bits",
     "rint",
     "rsqrt",
+    "saturating_add",
+    "saturating_sub",
+    "select",
     "sin",
     "sinh",
     "sqrt",
+    "sumprod",
     "tan",
     "tanh",
+    "tau",
+    "trailing_zeros",
     "trunc",
+    "ulp",
 ]

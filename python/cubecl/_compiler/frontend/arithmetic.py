@@ -164,19 +164,24 @@ def _compare_integers(b: Context, op: Op, left: Node, right: Node) -> Node:
     return b.select(b.apply(ops.LT, left, 0), if_negative, b.apply(op, b.cast(left, u64), right))
 
 
-def math_function(b: Context, name: str, values: Sequence[Any]) -> Value:
-    """A function of `cubecl.math`. Integers become untyped floats, but for those that round."""
+def float_operands(b: Context, name: str, values: Sequence[Any]) -> list[Value]:
+    """The operands of a function of floats, in one type. Integers become untyped floats."""
     kind = common_kind(values)
     require_arithmetic(kind.scalar, f"{name}()")
-    if kind.scalar.is_integer and name in ("floor", "ceil", "trunc", "rint"):
-        return typed(b, values[0])
     if any(isinstance(value, Value) for value in values) and not any(map(is_settled, values)):
-        operands = [provisional(b, UNTYPED_FLOAT) for _ in values]
-    else:
-        kind = kind if kind.scalar.is_float else UNTYPED_FLOAT.with_lanes(kind.lanes)
-        operands = convert_all(b, values, kind)
-        if site := operands[0].site:
-            site.is_whole = False
+        return [provisional(b, UNTYPED_FLOAT) for _ in values]
+    kind = kind if kind.scalar.is_float else UNTYPED_FLOAT.with_lanes(kind.lanes)
+    operands = convert_all(b, values, kind)
+    if site := operands[0].site:
+        site.is_whole = False
+    return operands
+
+
+def math_function(b: Context, name: str, values: Sequence[Any]) -> Value:
+    """A function that is an operation of the IR. Those that round leave an integer as it is."""
+    if name in ("floor", "ceil", "trunc", "rint") and common_kind(values).scalar.is_integer:
+        return typed(b, values[0])
+    operands = float_operands(b, name, values)
     if name == "pow":
         return operate(b, ops.POWER, "pow()", operands[0], values[1])
     op = ops.ABS if name == "fabs" else ops.FUNCTIONS[name]

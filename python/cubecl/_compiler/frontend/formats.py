@@ -69,7 +69,16 @@ def pieces(b: Builder, number: Node, text: str) -> list[Piece]:
     return _integer(b, b.cast(number, i32) if number.type is bool_ else number, specification)
 
 
-def _parse(text: str, sample: float) -> _Specification:
+def complex_pieces(b: Builder, real: Node, imag: Node, text: str) -> list[Piece]:
+    """The same for a complex number."""
+    specification = _parse(text, 0j)
+    if specification.width or not specification.letter:
+        specification.refuse("for a complex number a width, or the missing type,")
+    signed = specification._replace(sign="+")
+    return [*_float(b, real, specification), *_float(b, imag, signed), "j"]
+
+
+def _parse(text: str, sample: complex) -> _Specification:
     found = _SPECIFICATION.fullmatch(text)
     if found and max(int(found["width"] or 0), int(found["precision"][1:] or 0)) > _WIDEST:
         raise CompileError(f"the format {text!r} is past the limit of {_WIDEST} characters")
