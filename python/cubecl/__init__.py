@@ -91,6 +91,7 @@ from cubecl._runtime.kernel import Kernel, cube, sanitize
 from cubecl._runtime.profile import profile
 from cubecl._runtime.tuning.decorator import autotune
 from cubecl.types import AddressType
+from cubecl.types._numpy import dtype_of
 from cubecl.types._parameters import Alias, TensorMap
 
 __all__ = [
@@ -141,6 +142,7 @@ __all__ = [
     "complex128",
     "const_array",
     "cube",
+    "dtype_of",
     "e2m1",
     "e2m1x2",
     "e2m3",
@@ -195,12 +197,13 @@ if _typing.TYPE_CHECKING:
     from cubecl import cpp as cpp
     from cubecl import cuda as cuda
     from cubecl import math as math
+    from cubecl import random as random
     from cubecl import testing as testing
     from cubecl import types as types
 else:
 
     def __getattr__(name: str) -> _ModuleType:
         """Import the public modules on first use."""
-        if name not in ("abi", "cmma", "cpp", "cuda", "math", "testing"):
+        if name not in ("abi", "cmma", "cpp", "cuda", "math", "random", "testing"):
             raise AttributeError(f"module 'cubecl' has no attribute {name!r}")
         return _importlib.import_module(f"cubecl.{name}")

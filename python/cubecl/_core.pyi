@@ -89,7 +89,13 @@ class Buffers:
 
 @disjoint_base
 class PackerBase:
-    def __new__(cls, parameters: Sequence[Parameter], format: str, address_type: str) -> Self: ...
+    def __new__(
+        cls,
+        parameters: Sequence[Parameter],
+        format: str,
+        address_type: str,
+        nested: tuple[Sequence[Parameter], Sequence[tuple[Any, ...]]] | None = None,
+    ) -> Self: ...
     def pack(self, /, *args: object, **kwargs: object) -> Binding: ...
     def pack_into(self, buffer: WriteableBuffer, /, *args: object, **kwargs: object) -> int: ...
     @property
@@ -124,6 +130,7 @@ class Parameter:
         scalar: str | None = None,
         type_var: int | None = None,
         width: int = 1,
+        item: tuple[str, int, int, Callable[[np.dtype[Any]], str | None]] | None = None,
         alias_of: int | None = None,
         positional: bool = True,
         keyword: bool = True,
@@ -194,6 +201,7 @@ class Compiled:
         min_ranks: Sequence[int],
         guards: Sequence[tuple[object, str, _Maybe]],
         load: Callable[[bool], Binary],
+        views: Sequence[tuple[int, bool, int]] = ...,
     ) -> Self: ...
     @property
     def is_reused(self) -> bool: ...

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::GilCell;
-use super::arguments::{Access, Argument, ArgumentResult, ArrayView, Source};
+use super::arguments::{Access, Argument, ArgumentResult, ArrayView, Dtype, Source};
 
 /// An array's memory, until the array is resized or freed.
 #[pyclass(frozen, module = "cubecl._core")]
@@ -23,7 +23,7 @@ pub struct ArrayInfo {
     shape: Vec<i64>,
     strides: Vec<i64>,
     /// What a library exports may be a copy, which lives only as long as this.
-    _source: GilCell<Source>,
+    _source: GilCell<Option<Source>>,
 }
 
 #[pymethods]
@@ -47,31 +47,39 @@ pub fn inspect_array(array: &Bound<'_, PyAny>) -> PyResult<Option<ArrayInfo>> {
     info.or_else(|error| error.dismiss(array.py()).map(|()| None))
 }
 
+/// Complex numbers are shown as floats, with one more axis for the two parts.
 fn inspect(array: Argument<'_, '_>) -> ArgumentResult<ArrayInfo> {
     let source = Source::settled(array, Access::CheckedMemory)?;
-    // SAFETY: the source is the array's, and an error ends the use of the view.
-    let view = unsafe { source.view(&array) }?;
-    // A function can write to a reversed view, though no kernel takes one.
-    let forwards: Vec<_> = view.strides.iter().map(|it| it.saturating_abs()).collect();
-    let extent = ArrayView {
-        strides: &forwards,
-        ..view
-    }
-    .as_tensor(1)?;
-    view.check_address(extent, 1)?;
-    source.check_memory(&view, extent)?;
+    let read = |view: &ArrayView<'_>| {
+        // A function can write to a reversed view, though no kernel takes one.
+        let forwards: Vec<_> = view.strides.iter().map(|it| it.saturating_abs()).collect();
+        let extent = ArrayView {
+            strides: &forwards,
+            ..*view
+        }
+        .as_tensor(1)?;
+        view.check_address(extent, 1)?;
+        source.check_memory(view, extent)?;
+        let (scalar, is_complex) = (view.element.part(), view.element.is_complex());
+        let strides = view.strides.iter();
+        let strides = strides.map(|it| it >> view.stride_shift << u32::from(is_complex));
+        Ok(ArrayInfo {
+            device: view.device.ordinal(),
+            scalar: scalar.name(),
+            itemsize: Dtype::Scalar(scalar).size(),
+            address: view.address,
+            writable: !view.read_only,
+            shape: (view.shape.iter().copied())
+                .chain(is_complex.then_some(2))
+                .collect(),
+            strides: strides.chain(is_complex.then_some(1)).collect(),
+            _source: GilCell::default(),
+        })
+    };
+    // SAFETY: the source is the array's.
+    let info = unsafe { source.lend(array, read) }?;
     Ok(ArrayInfo {
-        device: view.device.ordinal(),
-        scalar: view.element.name(),
-        itemsize: view.element_size(),
-        address: view.address,
-        writable: !view.read_only,
-        shape: view.shape.to_vec(),
-        strides: view
-            .strides
-            .iter()
-            .map(|it| it >> view.stride_shift)
-            .collect(),
-        _source: GilCell::new(source),
+        _source: GilCell::new(Some(source)),
+        ..info
     })
 }

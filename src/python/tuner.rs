@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 use smallvec::SmallVec;
 
 use super::GilCell;
@@ -16,7 +16,7 @@ use crate::abi::ScalarType;
 /// What tells the kinds of calls apart. It is the same in every process.
 type Key = SmallVec<[u64; 64]>;
 
-/// Arrays in tuples and lists that nest deeper than this are not looked at.
+/// Arrays in tuples, lists and dataclasses that nest deeper than this are not looked at.
 const MAX_DEPTH: usize = 4;
 
 /// Each value opens with one of these, in the low byte of a word.
@@ -130,7 +130,8 @@ fn encode(
 
 #[inline(always)]
 fn encode_array(view: &ArrayView<'_>, key: &mut Key) {
-    let (element, rank) = (view.element as u64, view.rank() as u64);
+    let element = view.element.part() as u64 | u64::from(view.element.is_complex()) << 7;
+    let rank = view.rank() as u64;
     key.push(view.device.id() << 24 | rank << 16 | element << 8 | Tag::Array as u64);
     // 0 stays apart from 1, as nothing is learnt by tuning on an empty array.
     let rounded = |extent: u64| extent.wrapping_sub(1).leading_zeros().into();
@@ -167,11 +168,32 @@ fn encode_other(
         };
         let is_array = may_be_array(value)
             .and_then(|may| Ok(may && with_view(value, Access::Outline, outline)?));
-        if !is_array.or_else(|error| error.dismiss(value.py()).map(|()| false))? {
+        if is_array.or_else(|error| error.dismiss(value.py()).map(|()| false))? {
+            return Ok(());
+        }
+        let Some(names) = dataclass_fields(value).filter(|_| depth > 0) else {
             key.push(Tag::Other as u64);
+            return Ok(());
+        };
+        key.push((names.len() as u64) << 8 | Tag::Sequence as u64);
+        for name in names {
+            match value.getattr_opt(name.str()?)? {
+                Some(field) => encode(ndarray, field.as_borrowed(), depth - 1, key)?,
+                None => key.push(Tag::Other as u64),
+            }
         }
     }
     Ok(())
+}
+
+/// The names of a dataclass's fields. This makes no exception for another object, and so is quick.
+fn dataclass_fields<'py>(value: Argument<'_, 'py>) -> Option<Bound<'py, PyList>> {
+    let name = intern!(value.py(), "__dataclass_fields__");
+    // SAFETY: the function takes any object, and raises nothing.
+    if unsafe { ffi::PyObject_HasAttr(value.as_ptr(), name.as_ptr()) } == 0 {
+        return None;
+    }
+    Some(value.getattr(name).ok()?.cast::<PyDict>().ok()?.keys())
 }
 
 fn is_numpy_bool(value: Argument<'_, '_>) -> PyResult<bool> {

@@ -44,9 +44,11 @@ impl Device {
         self == Self::Cpu
     }
 
-    /// The alignment, in elements, of vectors of `width`. A GPU loads one in one instruction.
+    /// The alignment, in elements, of vectors of `width`. A GPU loads one in one instruction,
+    /// if the width is a power of two.
     pub fn vector_alignment(self, width: u64) -> u64 {
-        if self == Self::Cpu { 1 } else { width }
+        let is_whole = self != Self::Cpu && width.is_power_of_two();
+        if is_whole { width } else { 1 }
     }
 
     /// The room that our own kernels have for `slots` shapes and strides, if they take those by

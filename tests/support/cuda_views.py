@@ -19,6 +19,9 @@ class DeviceView:
     """
 
     def __init__(self, host, offset=0, device=0):
+        self._dtype = host.dtype
+        if host.dtype.names:  # DLPack has no structs, so they go as bytes.
+            host = host[..., None].view(np.uint8)
         self._host, self._offset = host, offset
         strides = [stride // host.itemsize for stride in host.strides]
         last = sum(
@@ -32,7 +35,8 @@ class DeviceView:
 
     def numpy(self):
         span = self._storage.numpy()[self._offset :]
-        return as_strided(span, self._host.shape, self._host.strides)
+        items = as_strided(span, self._host.shape, self._host.strides)
+        return items.view(self._dtype)[..., 0] if self._dtype.names else items
 
     def __dlpack_device__(self):
         return self._storage.__dlpack_device__()

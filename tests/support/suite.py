@@ -17,6 +17,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from cubecl import bf16, bool_, cuda, e4m3, e5m2, f64
 from cubecl._runtime.kernel import Kernel
+from cubecl.types._nesting import Group, Nester
+from cubecl.types._parameters import BufferParameter
+from cubecl.types._structs import is_struct
 from tests.support.cuda_views import DeviceView
 
 DEVICE = os.environ.get("CUBECL_TEST_DEVICE", "cpu")
@@ -105,13 +108,27 @@ def launch(kernel, cube_count, cube_dim, *args, checked=True, address_type=None,
     if DEVICE == "cpu":
         run(cube_count, cube_dim, *args, **named)
         return
-    arrays = {id(a): a for a in (*args, *named.values()) if isinstance(a, np.ndarray)}
-    copies = {
-        key: cuda.to_device(array) if array.flags.c_contiguous else DeviceView(array)
-        for key, array in arrays.items()
-    }
-    named = {name: copies.get(id(value), value) for name, value in named.items()}
-    run(cube_count, cube_dim, *(copies.get(id(a), a) for a in args), stream=0, **named)
+    arrays, copies = {}, {}
+
+    def on_device(annotation, value):
+        """The argument, with a copy in place of each array that is a buffer."""
+        entry = Nester("", kernel._bindings).entry(annotation, "", value)
+        return replace_arrays(entry, value)
+
+    def replace_arrays(entry, value):
+        if isinstance(entry, Group) and (entry.type is tuple or is_struct(entry.type)):
+            parts = [getattr(value, name) for name in entry.names] if entry.names else value
+            return entry.instance([*map(replace_arrays, entry.parts, parts)])
+        if not isinstance(entry, BufferParameter) or not isinstance(value, np.ndarray):
+            return value
+        if id(value) not in arrays:
+            copy = cuda.to_device if value.flags.c_contiguous else DeviceView
+            arrays[id(value)], copies[id(value)] = value, copy(value)
+        return copies[id(value)]
+
+    declared = {it.name: it.annotation for it in kernel._variants.parameters.free}
+    named = {name: on_device(declared[name], value) for name, value in named.items()}
+    run(cube_count, cube_dim, *map(on_device, declared.values(), args), stream=0, **named)
     cuda.synchronize()
     for key, array in arrays.items():
         if array.flags.writeable and array.size:
@@ -121,7 +138,7 @@ def launch(kernel, cube_count, cube_dim, *args, checked=True, address_type=None,
 def _span(array):
     """The memory from an array's first element to its last, gaps included."""
     reach = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True))
-    raw = array.view(f"u{array.itemsize}")
+    raw = array.view(f"V{array.itemsize}")
     return as_strided(raw, (reach // array.itemsize + 1,), (array.itemsize,))
 
 

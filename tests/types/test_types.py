@@ -144,7 +144,7 @@ def test_annotations_describe_their_items():
     ("mistake", "error", "message"),
     [
         (lambda: f32(1.0), TypeError, "casts belong inside a @cube function"),
-        (lambda: Vector[f32, 4](1.0), TypeError, "casts belong inside a @cube function"),
+        (lambda: t.complex64(1.0), TypeError, "casts belong inside a @cube function"),
         (lambda: Array(f32), TypeError, r"as in Array\[f32\]"),
         (lambda: Array[float], TypeError, "such as f32.*not <class 'float'>"),
         (lambda: Array[Array[f32]], TypeError, r"not Array\[f32\]"),

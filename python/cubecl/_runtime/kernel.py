@@ -72,7 +72,11 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
     def specialize(
         self: Kernel[Callable[..., _T]], /, **bindings: Any
     ) -> Kernel[Callable[..., _T]]:
-        """This kernel, with type variables and `Comptime` parameters fixed by name."""
+        """This kernel, with type variables and `Comptime` parameters fixed by name.
+
+        `bias=None` leaves an optional parameter out, and `xs=3` fixes the length of a tuple. A
+        struct's field goes by its path, as in `**{"p.tile": 16}`.
+        """
         return self._specialized(bindings, self._definition)
 
     def _specialized(self, bindings: dict[str, Any], checked_against: Definition) -> Self:
@@ -84,8 +88,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
                 f"{self.__name__}.specialize() takes hashable values: {error}"
             ) from None
         if key not in self._specializations:
-            _core.call_on_deep_stack(_check_bindings, checked_against, bindings)
-            fixed = self._bindings | bindings
+            fixed = _core.call_on_deep_stack(_with, checked_against, self._bindings, bindings)
             self._specializations[key] = type(self)(self._definition, self._address_type, fixed)
         return self._specializations[key]
 
@@ -176,7 +179,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
     @reports_errors
     def _signature(self) -> tuple[str, list[_core.Parameter], list[str], str | None]:
         forced = None if self._address_type is None else str(self._address_type)
-        return self.__name__, *self._variants.signature(), forced
+        return self.__name__, *self._variants.parameters.signature(), forced
 
     @reports_errors
     def _packed_parameters(self) -> dict[str, Entry]:
@@ -185,7 +188,11 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
 
     @reports_errors
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
-        return self._variants.prepare(variant)
+        return self._variants.prepare(variant, self._variants.parameters.default_form)
+
+    @reports_errors
+    def _flatten(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return self._variants.flatten(arguments)
 
     def _call(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(
@@ -237,10 +244,10 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
         return type(self), (self._definition.portable(), self._address_type, self._bindings)
 
 
-def _check_bindings(definition: Definition, bindings: dict[str, Any]) -> None:
-    from cubecl._runtime.variants import check_bindings
+def _with(definition: Definition, fixed: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    from cubecl._runtime.specializing import checked_bindings
 
-    check_bindings(definition, bindings)
+    return fixed | checked_bindings(definition, fixed, more)
 
 
 def _check_address_type(address_type: object) -> None:

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from cubecl._compiler.function import CubeFunction, CubeMethod, Definition
 from cubecl._runtime.kernel import Kernel
 from cubecl.types import AddressType
+from cubecl.types._nesting import Nester
 from cubecl.types._parameters import ComptimeParameter
 from cubecl.types._structs import is_struct
 
@@ -127,6 +128,13 @@ class StructMethod(CubeFunction):
     def _kernel(self) -> Kernel:
         return self.__func__._of_struct(type(self.__self__))
 
+    @property
+    def _for_fields(self) -> Kernel:
+        """The kernel for the object's `Comptime` fields, absent fields and lengths of tuples."""
+        nester = Nester(self.__name__, self.__func__._bindings)
+        nester.entry(type(self.__self__), "self", self.__self__)
+        return self._kernel.specialize(**nester.chosen)
+
     def launch(self, cube_count: Any, cube_dim: Any, /, *args: Any, **kwargs: Any) -> None:
         self._kernel.launch(cube_count, cube_dim, self.__self__, *args, **kwargs)
 
@@ -143,10 +151,10 @@ class StructMethod(CubeFunction):
         return StructMethod(fixed, self.__self__)
 
     def emit(self, *args: Any, **kwargs: Any) -> KernelSource:
-        return self._kernel.emit(*args, **kwargs)
+        return self._for_fields.emit(*args, **kwargs)
 
     def compile(self, *args: Any, **kwargs: Any) -> CompiledKernel:
-        return self._kernel.compile(*args, **kwargs)
+        return self._for_fields.compile(*args, **kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.__func__(self.__self__, *args, **kwargs)

@@ -1,10 +1,9 @@
 """From a kernel's source to its C++. Importing this imports the compiler."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from cubecl._backends.backend import Backend, Recipe, Runnable
-from cubecl._compiler.frontend.signature import Parameter
 from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.tracer import trace
 from cubecl._compiler.function import Definition
@@ -21,17 +20,22 @@ class Translation:
     def __init__(
         self,
         definition: Definition,
-        parameters: Sequence[Parameter],
+        entries: Mapping[str, Any],
         bindings: Mapping[str, Any],
         target: Target,
     ) -> None:
-        self._traced = trace(definition, Source(definition), parameters, bindings, target)
+        self._traced = trace(definition, Source(definition), entries, bindings, target)
         self.target = target
         buffers = self._traced.buffers
         self.usage = Usage(
             [buffer.written for buffer in buffers],
             [buffer.rank for buffer in buffers],
             [buffer.min_rank for buffer in buffers],
+            [
+                (index, buffer.dense_rows, buffer.counted_in)
+                for index, buffer in enumerate(buffers)
+                if buffer.dense_rows or buffer.counted_in
+            ],
         )
 
     def source(self, backend: Backend) -> KernelSource:

@@ -9,3 +9,5 @@ class Usage(NamedTuple):
     written: list[bool]
     ranks: list[int | None]
     min_ranks: list[int]
+    # Of each that it views as other items: its number, `dense_rows` and `counted_in`.
+    views: list[tuple[int, bool, int]]

@@ -6,9 +6,8 @@ and the disk cache has one of them run the C++ compiler.
 
 from __future__ import annotations
 
-import inspect
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,16 +15,17 @@ from cubecl import _core
 from cubecl._backends import backend_of, backend_on, runnable_of
 from cubecl._backends.backend import Backend, Recipe, Runnable
 from cubecl._compiler import limits
-from cubecl._compiler.frontend.signature import Parameter, kernel_parameters, specializable
 from cubecl._compiler.function import Definition
 from cubecl._compiler.ir.target import Target
 from cubecl._runtime.dependencies.churn import Churn
 from cubecl._runtime.dependencies.search import Dependencies
+from cubecl._runtime.forms import Form, Parameters
 from cubecl._runtime.recipes import Recipes
 from cubecl._runtime.reporting import reports_errors
+from cubecl._runtime.specializing import check_type
 from cubecl.abi._names import format_name
-from cubecl.types import AddressType, AtomicType, ScalarType, VectorType
-from cubecl.types._parameters import BufferParameter
+from cubecl.types import AddressType, ScalarType
+from cubecl.types._nesting import COMPTIME, pattern
 
 if TYPE_CHECKING:
     from cubecl._backends.compiled import CompiledKernel
@@ -33,26 +33,6 @@ if TYPE_CHECKING:
     from cubecl.abi._signature import Entry
 
 _T = TypeVar("_T")
-
-
-@reports_errors
-def check_bindings(definition: Definition, bindings: Mapping[str, Any]) -> None:
-    """Refuse what `specialize` cannot fix."""
-    name = definition.function.__name__
-    choices = specializable(definition)
-    for key, value in bindings.items():
-        if key not in choices:
-            others = f"it has {', '.join(choices)}" if choices else "it has none"
-            raise TypeError(f"{name} has no type variable or Comptime parameter {key!r}: {others}")
-        if (variable := choices[key]) is not None:
-            _check_type(name, variable, value)
-
-
-def _check_type(kernel: str, variable: TypeVar, ty: object) -> None:
-    allowed = variable.__constraints__
-    if not isinstance(ty, ScalarType) or (allowed and ty not in allowed):
-        wanted = " or ".join(map(str, allowed)) or "a scalar type such as f32"
-        raise TypeError(f"{kernel}: {variable.__name__} must be {wanted}, not {ty!r}")
 
 
 class Variants:
@@ -63,54 +43,39 @@ class Variants:
         self._fixed = bindings
         self._churn = Churn()
         self._name = definition.function.__name__
-        self._parameters = kernel_parameters(definition)
-        self._free = [p for p in self._parameters if p.kind != "comptime" or p.name not in bindings]
-        self._type_vars = {
-            p.scalar.__name__: p.scalar
-            for p in self._parameters
-            if isinstance(p.scalar, TypeVar) and p.scalar.__name__ not in bindings
-        }
-        self._comptime = [p.declared for p in self._free if p.kind == "comptime"]
+        self.parameters = Parameters(definition, bindings)
+        self._of_forms: dict[Hashable, _OfForm] = {}
 
-    def signature(self) -> tuple[list[_core.Parameter], list[str]]:
-        """The parameters and the type variables that a launch binds."""
-        names, described = list(self._type_vars), []
-        for parameter in self._free:
-            declared, scalar = parameter.declared, parameter.scalar
-            if isinstance(scalar, TypeVar):
-                scalar = self._fixed.get(scalar.__name__, scalar)
-            described.append(
-                _core.Parameter(
-                    parameter.name,
-                    parameter.kind,
-                    scalar=scalar.name if isinstance(scalar, ScalarType) else None,
-                    type_var=names.index(scalar.__name__) if isinstance(scalar, TypeVar) else None,
-                    width=parameter.width,
-                    positional=declared.kind is not declared.KEYWORD_ONLY,
-                    keyword=declared.kind is not declared.POSITIONAL_ONLY,
-                    default=() if declared.default is declared.empty else (declared.default,),
-                )
-            )
-        return described, names
+    def flatten(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """For nested arguments: their patterns, the signature of their leaves, and its compiler."""
+        form = self.parameters.form_of(arguments)
+        patterns = [pattern(form.entries[it.name]) for it in self.parameters.free]
+        compiler = self._of_forms.setdefault((*form.entries.values(),), _OfForm(self, form))
+        return patterns, *form.signature({}), compiler
 
     def packed_parameters(self) -> dict[str, Entry]:
-        """The annotations of all but the `Comptime` parameters, with type variables replaced."""
-        if self._type_vars:
-            arguments = ", ".join(f"{name}=f32" for name in self._type_vars)
+        """The entries of all parameters but the `Comptime` and the absent ones."""
+        form = self.parameters.default_form
+        if unbound := [*form.type_vars, *form.missing]:
             raise TypeError(
-                f"the signature of {self._name} depends on {', '.join(self._type_vars)}: "
-                f"pass {self._name}.specialize({arguments})"
+                f"the signature of {self._name} depends on {', '.join(unbound)}: "
+                f"pass {form.specialized(unbound)}"
             )
-        packed = (p for p in self._parameters if p.kind != "comptime")
-        return {p.name: _concrete(p, self._fixed) for p in packed}
+        return {name: it for name, it in form.entries.items() if it not in (COMPTIME, None)}
 
-    def prepare(self, variant: _core.Variant) -> _core.Compiled:
+    def prepare(self, variant: _core.Variant, form: Form) -> _core.Compiled:
         """Translate a variant. Its C++ is compiled once a launch's arguments are accepted."""
         self._churn.before_compiling(variant, self._name)
-        bindings = dict(zip((p.name for p in self._comptime), variant.comptime, strict=True))
-        for variable, name in zip(self._type_vars.values(), variant.type_vars, strict=True):
+        bindings = dict(zip(form.comptime, variant.comptime, strict=True))
+        for path in bindings.keys() & self._fixed.keys():
+            if bindings[path] != self._fixed[path]:
+                raise ValueError(
+                    f"{self._name}: argument '{path}': expected {self._fixed[path]!r}, which it is "
+                    f"specialized to, got {bindings[path]!r}"
+                )
+        for variable, name in zip(form.type_vars.values(), variant.type_vars, strict=True):
             bindings[variable.__name__] = ScalarType(name)
-            _check_type(self._name, variable, ScalarType(name))
+            check_type(self._name, variable, ScalarType(name))
         backend = backend_on(variant.device)
         target = Target(
             backend.dialect,
@@ -120,7 +85,7 @@ class Variants:
             sanitize=variant.sanitize,
         )
         target = backend.complete(target)
-        recipes = self._recipes({**bindings, **self._fixed}, backend, target)
+        recipes = self._recipes(form, {**bindings, **self._fixed}, backend, target)
         usage = recipes.usage(backend.first_target(target), variant.dynamic_slots)
 
         @reports_errors
@@ -130,8 +95,10 @@ class Variants:
                 target._replace(may_overlap=may_overlap), recipe_for, variant.device
             )
 
-        compiled = _core.Compiled(*usage, recipes.dependencies.guards, load)
-        self._churn.compiled(variant, compiled, recipes.dependencies.guards)
+        written, ranks, min_ranks, views = usage
+        guards = recipes.dependencies.guards
+        compiled = _core.Compiled(written, ranks, min_ranks, guards, load, views)
+        self._churn.compiled(variant, compiled, guards)
         return compiled
 
     def emit(
@@ -146,9 +113,9 @@ class Variants:
     ) -> _T:
         """What `finish` makes of the variant in which each `Comptime` parameter has its default."""
         backend = backend_of(dialect)
-        bindings = self._default_bindings("emit")
+        form, bindings = self.parameters.default_form, self._default_bindings("emit")
         target = _target(backend, cube_dim, width, checked, may_overlap, abi)
-        return finish(self._translate(bindings, target), backend)
+        return finish(self._translate(form, bindings, target), backend)
 
     def compile(
         self,
@@ -165,49 +132,52 @@ class Variants:
         With `abi` it has upstream's parameter list, which no launch of ours passes.
         """
         backend = runnable_of(dialect)
-        bindings = self._default_bindings("compile")
+        form, bindings = self.parameters.default_form, self._default_bindings("compile")
         target = _target(backend, cube_dim, width, checked, may_overlap, abi)
         if abi is None:
-            recipes = self._recipes(bindings, backend, target)
+            recipes = self._recipes(form, bindings, backend, target)
             return backend.compile(target, recipes.ahead_of_launch, arch)
 
         def emitted(target: Target) -> Recipe:
-            source = self._translate(bindings, target).source(backend)
+            source = self._translate(form, bindings, target).source(backend)
             return Recipe(str(source), source.name, source.shared_memory_size)
 
         return backend.compile(target, emitted, arch)
 
-    def _recipes(self, bindings: Mapping[str, Any], backend: Runnable, target: Target) -> Recipes:
+    def _recipes(
+        self, form: Form, bindings: Mapping[str, Any], backend: Runnable, target: Target
+    ) -> Recipes:
         # In one order, so that the key is the same whether `specialize` or a launch bound a name.
-        bindings = {name: bindings[name] for name in sorted(bindings)}
-        dependencies = Dependencies(self._definition, bindings)
-        return Recipes(dependencies, backend, partial(self._translate, bindings, target))
+        bindings = form.traced_bindings({name: bindings[name] for name in sorted(bindings)})
+        dependencies = Dependencies(self._definition, {**bindings, "<form>": form.key(bindings)})
+        return Recipes(dependencies, backend, partial(self._translate, form, bindings, target))
 
     def _default_bindings(self, method: str) -> dict[str, Any]:
-        defaults = {p.name: p.default for p in self._comptime}
-        unbound = [name for name, value in defaults.items() if value is inspect.Parameter.empty]
-        if unbound or self._type_vars:
-            arguments = [f"{name}=f32" for name in self._type_vars] + [f"{n}=..." for n in unbound]
+        form = self.parameters.default_form
+        bindings = {**form.nester.chosen, **self._fixed}
+        unbound = [path for path in form.comptime if path not in bindings]
+        if unbound := [*form.type_vars, *form.missing, *unbound]:
             raise TypeError(
-                f"{method}() has no arguments to bind {', '.join([*self._type_vars, *unbound])} "
-                f"with: write {self._name}.specialize({', '.join(arguments)}).{method}(...)"
+                f"{method}() has no arguments to bind {', '.join(unbound)} "
+                f"with: write {form.specialized(unbound)}.{method}(...)"
             )
-        return {**self._fixed, **defaults}
+        return form.traced_bindings(bindings)
 
-    def _translate(self, bindings: Mapping[str, Any], target: Target) -> Translation:
+    def _translate(self, form: Form, bindings: Mapping[str, Any], target: Target) -> Translation:
         from cubecl._runtime.translation import Translation
 
-        return Translation(self._definition, self._parameters, bindings, target)
+        return Translation(self._definition, form.entries, bindings, target)
 
 
-def _concrete(parameter: Parameter, bindings: Mapping[str, Any]) -> Entry:
-    scalar = parameter.scalar
-    item: Any = bindings[scalar.__name__] if isinstance(scalar, TypeVar) else scalar
-    if parameter.is_vector:
-        item = VectorType(item, parameter.width)
-    if parameter.is_atomic:
-        item = AtomicType(item)
-    return BufferParameter(parameter.kind, item) if parameter.kind in ("array", "tensor") else item
+class _OfForm:
+    """Compiles for the launcher of one form's leaves."""
+
+    def __init__(self, variants: Variants, form: Form) -> None:
+        self._variants, self._form = variants, form
+
+    @reports_errors
+    def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
+        return self._variants.prepare(variant, self._form)
 
 
 def _target(

@@ -121,7 +121,8 @@ def arguments(parameters: Sequence[FlatEntry], slots: Iterable[Slot], abi: str) 
     fields: list[dict[str, Any]] = [{} for _ in parameters]
     for slot in slots:
         if slot.position is not None:
-            fields[slot.position][slot.name.partition(".")[2]] = slot.value
+            field = slot.name.removeprefix(parameters[slot.position].name).removeprefix(".")
+            fields[slot.position][field] = slot.value
         elif any(slot.raw):
             raise ValueError(f"the {slot.name} is {slot.raw.hex()}, but should be zero")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -14,9 +14,12 @@ from cubecl.abi._signature import (
     Entry,
     FlatEntry,
     Signature,
+    check_nesting,
     default_address_type,
     flatten,
     named_entries,
+    native_nesting,
+    nested_arguments,
 )
 from cubecl.abi._text import Parsed, parsed
 from cubecl.types import AddressType, ScalarType
@@ -33,6 +36,7 @@ class Packer(_core.PackerBase):
 
     `signature` is a list such as `[Tensor[f32], Array[u8], f32]`, whose parameters are then called
     arg0, arg1 and so on, or a dict by name. It may also hold `TensorMap[T]` and `Alias(position)`.
+    The fields of a struct and the items of a tuple are packed in their place, in order.
     A `@cube` kernel stands for its parameters but the `Comptime` ones. `address_type` is by default
     the one given to that kernel's `@cube`, or else `U32`.
 
@@ -59,7 +63,8 @@ class Packer(_core.PackerBase):
         entries = named_entries(signature)
         parameters = flatten(entries)
         format, width = format_name(abi), address_name(address_type)
-        self = super().__new__(cls, [p.native(address_type) for p in parameters], format, width)
+        native = [parameter.native(address_type) for parameter in parameters]
+        self = super().__new__(cls, native, format, width, native_nesting(entries))
         self._entries, self._parameters = entries, parameters
         self._abi, self._address_type = format, address_type
         return self
@@ -81,7 +86,7 @@ class Packer(_core.PackerBase):
         """
         dump = parsed(data)
         with self._naming_what_fits(dump):
-            return self._arguments(dump)
+            return nested_arguments(self._entries, self._arguments(dump))
 
     def explain(self, data: Dump) -> str:
         """A table of every slot in `data`, with its offset, name, type, value and bytes.
@@ -104,12 +109,19 @@ class Packer(_core.PackerBase):
                 raise ValueError(f"in the {which} dump, {error}") from None
         return _dump.differences(*sides)
 
+    def _check_nesting(self, arguments: tuple[Any, ...]) -> None:
+        check_nesting("Packer", self._entries, arguments)
+
+    def _pack_leaves(self, values: Iterable[Any]) -> _core.Binding:
+        return self.pack(*nested_arguments(self._entries, values))
+
     def _slots(self, data: Dump | Parsed) -> list[_dump.Slot]:
         dump = parsed(data)
         with self._naming_what_fits(dump):
             return self._decode(dump)
 
     def _arguments(self, dump: Parsed) -> tuple[Any, ...]:
+        """A value for each leaf."""
         return _dump.arguments(self._parameters, self._decode(dump), self._abi)
 
     def _decode(self, dump: Parsed) -> list[_dump.Slot]:
@@ -149,7 +161,7 @@ class Packer(_core.PackerBase):
     def _fits(self, dump: Parsed) -> bool:
         """Whether some launch packs to `dump`. A scalar that it lacks may be any, so here 1."""
         try:
-            self.pack(*(1 if value is None else value for value in self._arguments(dump)))
+            self._pack_leaves(1 if value is None else value for value in self._arguments(dump))
         except (ValueError, OverflowError):
             return False
         return True

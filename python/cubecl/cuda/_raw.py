@@ -13,13 +13,14 @@ from cubecl.abi._signature import (
     Entry,
     FlatEntry,
     Signature,
+    check_nesting,
     default_address_type,
     flatten,
     named_entries,
+    native_nesting,
 )
 from cubecl.types import AddressType
 from cubecl.types._base import check_count
-from cubecl.types._parameters import BufferParameter
 
 
 @_core.own_methods
@@ -27,16 +28,18 @@ class RawKernel(_core.RawKernelBase):
     """The kernel `name` in CUDA `source`, as upstream emits it from 0.10 for grid constants.
 
     Its parameters are a pointer for each buffer, then the `dynamic_meta` pointer if there is a
-    `Tensor`, then `info_st` by value. `signature` and `address_type` are as for `Packer`, with only
-    scalars, arrays and tensors. `shared_memory_size` is the dynamic shared memory, in bytes.
+    `Tensor`, then `info_st` by value. `signature` and `address_type` are as for `Packer`, with no
+    aliases or tensor maps. `shared_memory_size` is the dynamic shared memory, in bytes.
     `readonly` gives, by name or by position, the buffers that the kernel does not write.
 
     The source is compiled at its first launch on each device. On CPU arrays it runs on the host,
     against a model of CUDA, and needs only a C++ compiler.
     """
 
-    __slots__ = ("_arguments", "_loaded", "_options")
+    __slots__ = ("_arguments", "_flat", "_loaded", "_options")
     _arguments: tuple[str, str, dict[str, Entry]]
+    # How nested arguments come apart, and the parameters that take their leaves.
+    _flat: tuple[list[tuple[Any, ...]], list[_core.Parameter]]
     _loaded: dict[int | None, _core.Binary]
     _options: dict[str, Any]
 
@@ -65,7 +68,9 @@ class RawKernel(_core.RawKernelBase):
         parameters = [_launchable(entry).native(address_type) for entry in flatten(entries)]
         readonly = _buffer_names(readonly, list(entries), _buffers(entries))
 
-        self = super().__new__(cls, name, parameters, abi, width)
+        outer, patterns = native_nesting(entries) or (parameters, [])
+        self = super().__new__(cls, name, outer, abi, width)
+        self._flat = patterns, parameters
         self._loaded = {}
         self._arguments = source, name, entries
         self._options = {
@@ -75,6 +80,11 @@ class RawKernel(_core.RawKernelBase):
             "readonly": readonly,
         }
         return self
+
+    def _flatten(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        _, name, entries = self._arguments
+        check_nesting(name, entries, arguments)
+        return *self._flat, [], self
 
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
         *_, entries = self._arguments
@@ -130,6 +140,9 @@ class RawKernel(_core.RawKernelBase):
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return self._arguments, self._options
 
+    def __getstate__(self) -> None:
+        """`__new__` makes all of it again."""
+
     def __repr__(self) -> str:
         _, name, entries = self._arguments
         return f"<RawKernel {name}({', '.join(f'{k}: {v!r}' for k, v in entries.items())})>"
@@ -156,7 +169,7 @@ def _launchable(entry: FlatEntry) -> FlatEntry:
 
 
 def _buffers(entries: dict[str, Entry]) -> list[str]:
-    return [name for name, entry in entries.items() if isinstance(entry, BufferParameter)]
+    return [entry.name for entry in flatten(entries) if entry.kind != "scalar"]
 
 
 def _buffer_names(chosen: Iterable[str | int], names: list[str], buffers: list[str]) -> list[str]:

@@ -14,7 +14,14 @@ except ImportError as error:
 import cubecl.types as ir
 from cubecl._core import TensorSpec, decode_scalar
 from cubecl.abi._names import address_name
-from cubecl.abi._signature import MAX_PARAMETERS, Entry, Signature, flatten, named_entries
+from cubecl.abi._signature import (
+    MAX_PARAMETERS,
+    Entry,
+    Signature,
+    flatten,
+    named_entries,
+    nested_arguments,
+)
 from cubecl.types import AddressSpace, AddressType, ScalarType
 from cubecl.types._composites import MatrixIdent, MatrixLayout, MatrixScope
 from cubecl.types._opaque import AsyncGroup, BarrierLevel, ClampMode
@@ -168,7 +175,8 @@ def arguments(
     Scalars cover the whole of their type, with its infinities and NaN. Each buffer is a
     `TensorSpec`, and an alias gets that of its target.
     """
-    parameters = flatten(named_entries(signature))
+    entries = named_entries(signature)
+    parameters = flatten(entries)
     limit = _MAX_ELEMENTS[address_name(address_type)]
     parts: list[st.SearchStrategy[Any]] = []
     for parameter in parameters:
@@ -181,7 +189,7 @@ def arguments(
         else:
             parts.append(layouts(vector_size=parameter.width, address_type=address_type))
     sources = [i if p.target is None else p.target for i, p in enumerate(parameters)]
-    return st.tuples(*parts).map(lambda values: tuple(values[source] for source in sources))
+    return st.tuples(*parts).map(lambda it: nested_arguments(entries, (it[at] for at in sources)))
 
 
 def _values(ty: ScalarType) -> st.SearchStrategy[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
 
 if TYPE_CHECKING:
     from cubecl.types._address import AddressType
@@ -43,7 +43,17 @@ class Frozen:
         return type(self), self._arguments
 
 
-class Type(Frozen):
+class MayBeOptional(Frozen):
+    """An annotation that is no class, and can still be written as `T | None`."""
+
+    def __or__(self, other: Any) -> Any:
+        return Union[self, other]  # noqa: UP007
+
+    def __ror__(self, other: Any) -> Any:
+        return Union[other, self]  # noqa: UP007
+
+
+class Type(MayBeOptional):
     """A type of CubeCL's IR.
 
     A query that a type cannot answer raises an `AttributeError` that names both.

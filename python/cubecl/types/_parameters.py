@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from cubecl.types._base import Frozen, check_count
+from cubecl.types._base import Frozen, MayBeOptional, check_count
 from cubecl.types._composites import AtomicType, VectorType
 from cubecl.types._dtypes import as_type
 from cubecl.types._scalars import ComplexType, ScalarType
@@ -65,7 +65,7 @@ def atomic_of(item: object) -> AtomicType:
 
 
 def substitute(ty: Any, bindings: Mapping[str, Any]) -> Any:
-    """An item or a buffer's annotation, with the type variables that `bindings` names replaced."""
+    """An annotation with the type variables that `bindings` names replaced."""
     match ty:
         case TypeVar():
             return bindings.get(ty.__name__, ty)
@@ -76,6 +76,8 @@ def substitute(ty: Any, bindings: Mapping[str, Any]) -> Any:
             return atomic_of(substitute(ty.inner, bindings))
         case BufferParameter():
             return BufferParameter(ty.kind, substitute(ty.item, bindings))
+    if get_origin(ty) in (tuple, Union) or is_struct(get_origin(ty)):
+        return get_origin(ty)[tuple(substitute(it, bindings) for it in get_args(ty))]
     return ty
 
 
@@ -90,7 +92,7 @@ def item_text(item: object) -> str:
     return item.__name__ if isinstance(item, TypeVar | type) else repr(item)
 
 
-class BufferParameter(Frozen):
+class BufferParameter(MayBeOptional):
     """What `Array[T]`, `Tensor[T]` and `TensorMap[T]` give."""
 
     kind: BufferKind
@@ -105,7 +107,7 @@ class BufferParameter(Frozen):
         return f"{self.kind.title().replace('_', '')}[{item_text(self.item)}]"
 
 
-class ComptimeParameter(Frozen):
+class ComptimeParameter(MayBeOptional):
     """What `Comptime[hint]` gives. The hint is for readers, and is not enforced."""
 
     hint: object
@@ -150,6 +152,10 @@ class Comptime(Annotation):
 
     def __class_getitem__(cls, hint: object) -> ComptimeParameter:
         return ComptimeParameter(hint)
+
+
+def is_comptime(annotation: object) -> bool:
+    return annotation is Comptime or isinstance(annotation, ComptimeParameter)
 
 
 def __getattr__(name: str) -> Any:

@@ -4,18 +4,23 @@ use std::ffi::CStr;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::binding::Spares;
 use super::{convert, destination, offsets};
 use crate::abi::{Field, Layout, ReadError};
-use crate::python::arguments::Access;
+use crate::python::arguments::{Access, Argument};
 use crate::python::fastcall::{Call, FastMethod, add_method};
-use crate::python::packing::{Bindings, Callee, Method, Options, Parameter, Request, Signature};
+use crate::python::packing::{
+    Bindings, Callee, Leaves, Method, Options, Parameter, Patterns, Request, Signature, unsteady,
+};
 
 #[pyclass(frozen, subclass, module = "cubecl._core")]
 pub struct PackerBase {
     signature: Signature,
+    /// If the arguments nest: the signature that binds them, and how they make those of the other.
+    nested: Option<(Signature, Patterns)>,
     layout: Layout,
     spares: Spares,
 }
@@ -26,21 +31,34 @@ type SlotTuple = (usize, String, &'static str, usize, usize, Py<PyAny>);
 #[pymethods]
 impl PackerBase {
     #[new]
+    #[pyo3(signature = (parameters, format, address_type, nested=None))]
     fn new(
         py: Python<'_>,
         parameters: Vec<Py<Parameter>>,
         format: &str,
         address_type: &str,
+        nested: Option<(Vec<Py<Parameter>>, Bound<'_, PyAny>)>,
     ) -> PyResult<Self> {
         let address_type = address_type.parse()?;
         let callee = Callee::Packer(format.parse()?, address_type);
-        let signature = Signature::new(py, "Packer".into(), callee, parameters, Vec::new())?;
+        let declare = |it| Signature::new(py, "Packer".into(), callee, it, Vec::new());
+        let signature = declare(parameters)?;
+        let nested = match nested {
+            Some((outer, patterns)) => Some((declare(outer)?, Patterns::new(&patterns)?)),
+            None => None,
+        };
         let layout = signature.layout(address_type, &[])?;
         Ok(Self {
             signature,
+            nested,
             layout,
             spares: Spares::default(),
         })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        (self.nested.iter()).try_for_each(|(_, patterns)| patterns.traverse(visit))?;
+        self.signature.traverse(visit)
     }
 
     #[getter]
@@ -92,14 +110,43 @@ impl PackerBase {
     /// Packs a call, and lends the bytes to `finish`, which may run Python code.
     #[inline(always)]
     fn pack<'py, T>(
-        &self,
-        py: Python<'py>,
+        this: &Bound<'py, Self>,
         call: Call<'_, 'py>,
         finish: impl FnOnce(&[u8]) -> PyResult<T>,
     ) -> PyResult<T> {
-        let (signature, mut room) = (&self.signature, Bindings::new());
-        let arguments =
-            signature.bind(py, Method::Pack, call, &mut Options::default(), &mut room)?;
+        let (py, packer, mut room) = (this.py(), this.get(), Bindings::new());
+        let outer = packer.nested.as_ref().map_or(&packer.signature, |it| &it.0);
+        let arguments = outer.bind(py, Method::Pack, call, &mut Options::default(), &mut room)?;
+        match &packer.nested {
+            Some((_, patterns)) => Self::pack_nested(this, patterns, arguments, finish),
+            None => packer.pack_leaves(py, arguments, finish),
+        }
+    }
+
+    /// The subclass's `_check_nesting(arguments)` says why arguments do not match.
+    #[inline(never)]
+    fn pack_nested<'py, T>(
+        this: &Bound<'py, Self>,
+        patterns: &Patterns,
+        arguments: &[Argument<'_, 'py>],
+        finish: impl FnOnce(&[u8]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, packer, mut leaves) = (this.py(), this.get(), Leaves::default());
+        if !patterns.split(arguments, &packer.signature, &mut leaves)? {
+            this.call_method1("_check_nesting", (PyTuple::new(py, arguments)?,))?;
+            return Err(unsteady(&packer.signature));
+        }
+        packer.pack_leaves(py, &leaves.as_arguments(), finish)
+    }
+
+    #[inline(always)]
+    fn pack_leaves<'py, T>(
+        &self,
+        py: Python<'py>,
+        arguments: &[Argument<'_, 'py>],
+        finish: impl FnOnce(&[u8]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let signature = &self.signature;
         let (access, request) = (Access::Description, Request::default());
         signature.with_frame(py, |frame| {
             let (inputs, plans) =
@@ -129,7 +176,7 @@ impl FastMethod for Pack {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, packer) = (this.py(), this.get());
         let binding = |bytes: &[u8]| packer.spares.fill(py, packer.layout.info(), bytes);
-        Ok(packer.pack(py, call, binding)?.into_any())
+        Ok(PackerBase::pack(this, call, binding)?.into_any())
     }
 }
 
@@ -160,7 +207,7 @@ impl FastMethod for PackInto {
             ));
         };
         let copy = |bytes: &[u8]| destination::copy_into(buffer, bytes).map(|()| bytes.len());
-        let size = packer.pack(py, call, copy)?;
+        let size = PackerBase::pack(this, call, copy)?;
         Ok(size.into_pyobject(py)?.into_any())
     }
 }

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyType};
 use pyo3::{ffi, intern};
 
-use super::{Argument, ArgumentError, ArgumentResult, ArrayView, MAX_RANK, describe};
+use super::{Argument, ArgumentError, ArgumentResult, ArrayView, Dtype, MAX_RANK, describe};
 use crate::abi::ScalarType;
 use crate::runtime::Device;
 
@@ -314,8 +314,8 @@ impl Tensor {
     }
 
     #[inline]
-    pub fn element(&self) -> Option<ScalarType> {
-        Some(match (self.code, self.bits, self.lanes) {
+    pub fn element(&self) -> Option<Dtype> {
+        Some(Dtype::Scalar(match (self.code, self.bits, self.lanes) {
             (0, 8, 1) => ScalarType::I8,
             (0, 16, 1) => ScalarType::I16,
             (0, 32, 1) => ScalarType::I32,
@@ -333,8 +333,10 @@ impl Tensor {
             (12, 8, 1) => ScalarType::E5m2,
             (14, 8, 1) => ScalarType::Ue8m0,
             (17, 4, 2) => ScalarType::E2m1x2,
+            (COMPLEX, 64, 1) => return Some(Dtype::Complex64),
+            (COMPLEX, 128, 1) => return Some(Dtype::Complex128),
             _ => return None,
-        })
+        }))
     }
 
     #[cold]
@@ -347,7 +349,7 @@ impl Tensor {
             _ => format!("DLPack type code {code}, with {bits} bits and {lanes} lanes"),
         };
         ArgumentError::wrong_type(format_args!(
-            "expected an array of booleans, integers or floats that kernels have, got one of {got}"
+            "expected an array of booleans or numbers that kernels have, got one of {got}"
         ))
     }
 }

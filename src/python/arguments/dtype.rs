@@ -1,6 +1,17 @@
 //! Element types as NumPy and DLPack name them.
 
-use crate::abi::ScalarType;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::abi::{AddressType, ScalarType, UnknownName};
+
+/// The type of an array's elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dtype {
+    Scalar(ScalarType),
+    Complex64,
+    Complex128,
+}
 
 /// Each type that an array can hold, with its NumPy or ml_dtypes name.
 const NAMES: &[(ScalarType, &str)] = &[
@@ -30,16 +41,60 @@ pub(super) fn from_name(name: &str) -> Option<ScalarType> {
     NAMES.iter().find(|row| row.1 == name).map(|row| row.0)
 }
 
-pub(super) fn name(element: ScalarType) -> &'static str {
-    let row = NAMES.iter().find(|row| row.0 == element);
-    row.map_or(element.name(), |row| row.1)
+impl Dtype {
+    /// The scalar itself, or each of the two parts of a complex number.
+    #[inline(always)]
+    pub const fn part(self) -> ScalarType {
+        match self {
+            Self::Scalar(scalar) => scalar,
+            Self::Complex64 => ScalarType::F32,
+            Self::Complex128 => ScalarType::F64,
+        }
+    }
+
+    #[inline(always)]
+    pub const fn is_complex(self) -> bool {
+        !matches!(self, Self::Scalar(_))
+    }
+
+    /// In bytes.
+    #[inline(always)]
+    pub const fn size(self) -> usize {
+        self.part().size(AddressType::U64) << self.is_complex() as u32
+    }
+
+    /// The element type of the arrays that a parameter of this type takes.
+    #[inline]
+    pub fn storage(self) -> Self {
+        match self {
+            Self::Scalar(ScalarType::Flex32 | ScalarType::Tf32) => Self::Scalar(ScalarType::F32),
+            other => other,
+        }
+    }
+
+    pub fn numpy_name(self) -> String {
+        let row = NAMES.iter().find(|row| Self::Scalar(row.0) == self);
+        row.map_or_else(|| self.to_string(), |row| row.1.to_owned())
+    }
 }
 
-/// The element type of the arrays that a parameter of type `declared` takes.
-#[inline]
-pub fn storage(declared: ScalarType) -> ScalarType {
-    match declared {
-        ScalarType::Flex32 | ScalarType::Tf32 => ScalarType::F32,
-        other => other,
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => scalar.fmt(f),
+            _ => write!(f, "complex{}", 8 * self.size()),
+        }
+    }
+}
+
+impl FromStr for Dtype {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "complex64" => Ok(Self::Complex64),
+            "complex128" => Ok(Self::Complex128),
+            _ => name.parse().map(Self::Scalar),
+        }
     }
 }

@@ -11,7 +11,7 @@ use pyo3::{ffi, intern};
 
 use super::ndarray::Ndarray;
 use super::producer::not_an_array;
-use super::{Argument, ArgumentError, ArgumentResult, ArrayView, is_numpy_scalar};
+use super::{Argument, ArgumentError, ArgumentResult, ArrayView, Records, is_numpy_scalar};
 use crate::runtime::cuda::Gpu;
 use crate::runtime::{Device, Stream};
 
@@ -119,11 +119,25 @@ impl CudaInterface {
     pub unsafe fn view<'a>(&'a self, py: Python<'a>) -> ArgumentResult<ArrayView<'a>> {
         // SAFETY: the outline is an ndarray, and the caller vouches for the rest.
         let outline = unsafe { Ndarray::new(self.outline.bind_borrowed(py)).view() }?;
-        Ok(ArrayView {
+        Ok(self.on_device(outline))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    pub unsafe fn records<'a>(&'a self, py: Python<'a>) -> Option<Records<'a>> {
+        // SAFETY: the outline is an ndarray, and the caller vouches for the rest.
+        let outline = unsafe { Ndarray::new(self.outline.bind_borrowed(py)).records() }?;
+        let starts = self.on_device(outline.starts);
+        Some(Records { starts, ..outline })
+    }
+
+    fn on_device<'a>(&self, outline: ArrayView<'a>) -> ArrayView<'a> {
+        ArrayView {
             address: self.address,
             device: self.device.get().unwrap_or(Device::FIRST_GPU),
             ..outline
-        })
+        }
     }
 }
 

@@ -9,15 +9,14 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
-use super::{Argument, ArgumentError, ArgumentResult, ArrayView, dtype};
+use super::{Argument, ArgumentError, ArgumentResult, ArrayView, Dtype, Records, dtype};
 use crate::abi::{AddressType, ScalarType};
 use crate::python::GilCell;
-use crate::runtime::Device;
 
 const _: () = assert!(size_of::<npyffi::npy_intp>() == 8 && size_of::<c_long>() == 8);
 
 /// The element types by NumPy's type number, up to `NPY_HALF`.
-const BUILT_IN: [Option<ScalarType>; 24] = {
+const BUILT_IN: [Option<Dtype>; 24] = {
     use ScalarType::*;
     let leading = [
         Bool, I8, U8, I16, U16, I32, U32, I64, U64, I64, U64, F32, F64,
@@ -25,10 +24,12 @@ const BUILT_IN: [Option<ScalarType>; 24] = {
     let mut table = [None; 24];
     let mut number = 0;
     while number < leading.len() {
-        table[number] = Some(leading[number]);
+        table[number] = Some(Dtype::Scalar(leading[number]));
         number += 1;
     }
-    table[npyffi::NPY_TYPES::NPY_HALF as usize] = Some(F16);
+    table[npyffi::NPY_TYPES::NPY_HALF as usize] = Some(Dtype::Scalar(F16));
+    table[npyffi::NPY_TYPES::NPY_CFLOAT as usize] = Some(Dtype::Complex64);
+    table[npyffi::NPY_TYPES::NPY_CDOUBLE as usize] = Some(Dtype::Complex128);
     table
 };
 
@@ -99,6 +100,49 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     /// The view is not used once Python code has run or the GIL was released.
     #[inline(always)]
     pub unsafe fn view(self) -> ArgumentResult<ArrayView<'a>> {
+        // SAFETY: the caller's promise.
+        let (starts, descriptor) = unsafe { self.starts() };
+        let element = element(self.0.py(), descriptor).ok_or_else(|| self.unsupported())?;
+        Ok(ArrayView {
+            element,
+            stride_shift: element.size().trailing_zeros(),
+            ..starts
+        })
+    }
+
+    /// Its items, if it is a structured array that holds no Python objects.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    pub unsafe fn records(self) -> Option<Records<'a>>
+    where
+        'py: 'a,
+    {
+        let py = self.0.py();
+        // SAFETY: the array keeps its descriptor alive, and the caller vouches for the rest.
+        unsafe {
+            let (starts, descriptor) = self.starts();
+            let is_structured = descriptor.fields.type_num == npyffi::NPY_TYPES::NPY_VOID as c_int
+                && npyffi::PyDataType_FLAGS(py, descriptor) & npyffi::NPY_ITEM_HASOBJECT == 0;
+            is_structured.then(|| Records {
+                starts,
+                size: npyffi::PyDataType_ELSIZE(py, descriptor) as i64,
+                dtype: Some(Borrowed::from_ptr(
+                    py,
+                    (&raw const *descriptor).cast_mut().cast(),
+                )),
+            })
+        }
+    }
+
+    /// A view of the first byte of each element, and the descriptor of the elements.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    #[inline(always)]
+    unsafe fn starts(self) -> (ArrayView<'a>, &'a PyArray_Descr) {
         // SAFETY: an ndarray has a descriptor, and an extent and a stride for each axis, which may
         // be null if there are none. Its fields lie at the same offsets in NumPy 1 and 2.
         let (fields, descriptor, shape, strides) = unsafe {
@@ -114,17 +158,13 @@ impl<'a, 'py> Ndarray<'a, 'py> {
                 axes(fields.strides),
             )
         };
-        let element = element(self.0.py(), descriptor).ok_or_else(|| self.unsupported())?;
-        Ok(ArrayView {
+        let view = ArrayView {
             address: fields.data as usize,
-            device: Device::Cpu,
-            element,
             read_only: fields.flags & (npyffi::NPY_ARRAY_WRITEABLE | WARN_ON_WRITE)
                 != npyffi::NPY_ARRAY_WRITEABLE,
-            shape,
-            strides,
-            stride_shift: element.size(AddressType::U64).trailing_zeros(),
-        })
+            ..ArrayView::described(shape, strides)
+        };
+        (view, descriptor)
     }
 
     /// Why there is no view. Python code may run.
@@ -145,8 +185,8 @@ impl<'a, 'py> Ndarray<'a, 'py> {
             ));
         }
         ArgumentError::wrong_type(format_args!(
-            "expected an array of booleans, integers or floats of up to 64 bits, got one of \
-             {dtype}; convert it with astype() or view()"
+            "expected an array of booleans, integers, floats of up to 64 bits or complex numbers, \
+             got one of {dtype}; convert it with astype() or view()"
         ))
     }
 }
@@ -165,18 +205,19 @@ pub(super) fn scalar_type(scalar: Argument<'_, '_>) -> PyResult<Option<ScalarTyp
         let class = scalar.get_type_ptr().cast();
         let descriptor = npyffi::PY_ARRAY_API.PyArray_DescrFromTypeObject(py, class);
         let _owner = Bound::from_owned_ptr_or_err(py, descriptor.cast())?;
-        Ok(element(py, &*descriptor))
+        let element = element(py, &*descriptor).filter(|it| !it.is_complex());
+        Ok(element.map(Dtype::part))
     }
 }
 
 #[inline]
-fn element(py: Python<'_>, descriptor: &PyArray_Descr) -> Option<ScalarType> {
+fn element(py: Python<'_>, descriptor: &PyArray_Descr) -> Option<Dtype> {
     if descriptor.fields.byteorder == SWAPPED as c_char {
         return None;
     }
     match BUILT_IN.get(descriptor.fields.type_num as usize) {
         Some(&element) => element,
-        None => registered_element(py, descriptor),
+        None => registered_element(py, descriptor).map(Dtype::Scalar),
     }
 }
 

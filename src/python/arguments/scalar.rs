@@ -7,7 +7,8 @@ use pyo3::types::{PyBool, PyFloat, PyInt};
 use pyo3::{ffi, intern};
 
 use super::{
-    Access, Argument, ArgumentError, ArgumentResult, describe, may_be_array, ndarray, with_view,
+    Access, Argument, ArgumentError, ArgumentResult, Dtype, describe, may_be_array, ndarray,
+    with_view,
 };
 use crate::abi::{EncodeError, Number, ScalarType};
 use crate::python::fastcall::may_drop_objects;
@@ -133,7 +134,10 @@ impl Scalar {
     /// The one element of a CPU array of rank 0, which counts as a NumPy scalar does.
     fn read_array(array: Argument<'_, '_>) -> ArgumentResult<Self> {
         let element = with_view(array, Access::CheckedMemory, |source, view| {
-            if view.rank() > 0 || view.device != Device::Cpu || view.element == ScalarType::E2m1x2 {
+            let Dtype::Scalar(ty) = view.element else {
+                return Ok(None);
+            };
+            if view.rank() > 0 || view.device != Device::Cpu || ty == ScalarType::E2m1x2 {
                 return Ok(None);
             }
             let extent = view.as_array(1)?;
@@ -146,7 +150,7 @@ impl Scalar {
                     .as_mut_ptr()
                     .copy_from(view.address as *const u8, size)
             };
-            Ok(Some((view.element, u64::from_le_bytes(bytes))))
+            Ok(Some((ty, u64::from_le_bytes(bytes))))
         });
         let element = element.or_else(|error| error.dismiss(array.py()).map(|()| None))?;
         let Some((ty, bits)) = element else {

@@ -10,7 +10,7 @@ use super::interfaces::{self, CudaInterface};
 use super::ndarray::Ndarray;
 use super::producer::{Producer, not_an_array};
 use super::torch::{LOWEST_SURE_ADDRESS, Placement, Torch};
-use super::{Argument, ArgumentError, ArgumentResult, ArrayView, Extent};
+use super::{Argument, ArgumentError, ArgumentResult, ArrayView, Extent, Records};
 use crate::python::abi::TensorSpec;
 use crate::python::cuda::DeviceArray;
 use crate::python::fastcall::may_drop_objects;
@@ -118,6 +118,59 @@ impl Source {
         };
         view.read_only |= self.why_read_only().is_some();
         Ok(view)
+    }
+
+    /// The items of `array`, if it has a structured dtype.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    pub unsafe fn records<'a>(&'a self, array: &'a Argument<'a, '_>) -> Option<Records<'a>> {
+        let py = array.py();
+        // SAFETY: the producer was chosen by the array's type, and the caller vouches for the rest.
+        unsafe {
+            match (self.stand_in.as_deref(), self.producer) {
+                (None, Producer::Numpy) => Ndarray::new(*array).records(),
+                (None, Producer::Own) => {
+                    (**array).cast_unchecked::<DeviceArray>().get().records(py)
+                }
+                (Some(StandIn::Ndarray(it)), _) => Ndarray::new(it.bind_borrowed(py)).records(),
+                (Some(StandIn::Cuda(interface)), _) => interface.records(py),
+                _ => None,
+            }
+        }
+    }
+
+    /// Lends the view of `array` to `read`, which must run no Python code.
+    /// A structured array is seen as bytes, with one more axis for those of an item.
+    ///
+    /// # Safety
+    ///
+    /// `self` was made from `array`.
+    #[inline]
+    pub unsafe fn lend<T>(
+        &self,
+        array: Argument<'_, '_>,
+        read: impl FnOnce(&ArrayView<'_>) -> ArgumentResult<T>,
+    ) -> ArgumentResult<T> {
+        // SAFETY: the caller's promise, and the view ends with `read`.
+        let Some(Records { starts, size, .. }) = (unsafe { self.records(&array) }) else {
+            // SAFETY: likewise.
+            return read(&unsafe { self.view(&array) }?);
+        };
+        read(&ArrayView {
+            shape: &[starts.shape, &[size]].concat(),
+            strides: &[starts.strides, &[1]].concat(),
+            ..starts
+        })
+    }
+
+    /// Refuses a complex array whose memory holds the conjugates of its values. Python code may run.
+    pub fn refuse_conjugated(&self, array: Argument<'_, '_>) -> ArgumentResult<()> {
+        match self.producer {
+            Producer::Torch(torch, _) => torch.refuse_conjugated(array),
+            _ => Ok(()),
+        }
     }
 
     /// The `buffer_len` of a `TensorSpec`, which has no dtype, device or memory.
@@ -280,7 +333,7 @@ fn device_of_others<'a, 'py: 'a>(
         .find_map(|(index, source)| {
             let array = array(index);
             // SAFETY: the source is this array's, and only the view's device is kept.
-            let device = unsafe { source.view(&array) }.ok()?.device;
+            let device = unsafe { source.lend(array, |view| Ok(view.device)) }.ok()?;
             device.has_streams().then_some(device)
         })
 }
@@ -355,12 +408,13 @@ pub fn current_stream(py: Python<'_>, sources: &[Source], ordinal: u32) -> Argum
 }
 
 /// Both phases for one array on its own. `read` must run no Python code.
+#[inline]
 pub fn with_view<T>(
     array: Argument<'_, '_>,
     access: Access,
     read: impl FnOnce(&Source, &ArrayView<'_>) -> ArgumentResult<T>,
 ) -> ArgumentResult<T> {
     let source = Source::settled(array, access)?;
-    // SAFETY: the source is the array's, and the view ends with `read`.
-    read(&source, &unsafe { source.view(&array) }?)
+    // SAFETY: the source is the array's.
+    unsafe { source.lend(array, |view| read(&source, view)) }
 }

@@ -15,8 +15,9 @@ pub(super) struct Torch {
     /// `Tensor` and `Parameter`.
     plain_classes: [Py<PyAny>; 2],
     requires_grad: Getter,
-    /// These two are the methods of torch's C class, so a subclass's override is not called.
+    /// These three are the methods of torch's C class, so a subclass's override is not called.
     is_neg: Py<PyAny>,
+    is_conj: Py<PyAny>,
     storage_offset: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
     increment_version: Py<PyAny>,
@@ -46,6 +47,7 @@ impl Torch {
                 ],
                 requires_grad: Getter::new(&base, "requires_grad")?,
                 is_neg: base.getattr("is_neg")?.unbind(),
+                is_conj: base.getattr("is_conj")?.unbind(),
                 storage_offset: base.getattr("storage_offset")?.unbind(),
                 is_grad_enabled: torch.getattr("is_grad_enabled")?.unbind(),
                 increments_many: increment_version.call1(((),)).is_ok(),
@@ -59,6 +61,14 @@ impl Torch {
     pub fn refuse_negated(&self, tensor: Argument<'_, '_>) -> ArgumentResult<()> {
         if is_true(&call(&self.is_neg, tensor)?) {
             return Err(lazy_view("negated", "neg"));
+        }
+        Ok(())
+    }
+
+    /// Only complex tensors are conjugated, so only a complex parameter has to ask.
+    pub fn refuse_conjugated(&self, tensor: Argument<'_, '_>) -> ArgumentResult<()> {
+        if is_true(&call(&self.is_conj, tensor)?) {
+            return Err(lazy_view("conjugate", "conj"));
         }
         Ok(())
     }
@@ -94,8 +104,7 @@ impl Torch {
         })
     }
 
-    /// The better account of why `tensor` could not be read. Only complex tensors are conjugated,
-    /// and those are refused anyway, so no launch that succeeds has to ask.
+    /// The better account of why `tensor` could not be read.
     #[cold]
     pub fn explain(tensor: Argument<'_, '_>, error: ArgumentError) -> ArgumentError {
         match tensor.call_method0("is_conj").and_then(|it| it.is_truthy()) {

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::{ArgumentError, ArgumentResult, dtype};
-use crate::abi::{AddressType, ScalarType};
+use super::{ArgumentError, ArgumentResult, Dtype};
+use crate::abi::ScalarType;
 use crate::runtime::Device;
 
 pub const MAX_RANK: usize = 64;
 
 /// This many elements of any type have a size in bytes.
-const SURELY_FITS: u64 = i64::MAX as u64 / 8;
+const SURELY_FITS: u64 = i64::MAX as u64 / 16;
 
 const COPY: &str = "pass a copy, from np.ascontiguousarray(x) or x.contiguous()";
 
@@ -20,7 +20,7 @@ pub struct ArrayView<'a> {
     /// Of the first element. It may be 0 or unaligned if there is none.
     pub address: usize,
     pub device: Device,
-    pub element: ScalarType,
+    pub element: Dtype,
     pub read_only: bool,
     pub shape: &'a [i64],
     pub strides: &'a [i64],
@@ -45,7 +45,7 @@ impl<'a> ArrayView<'a> {
         Self {
             address: 0,
             device: Device::Cpu,
-            element: ScalarType::U8,
+            element: Dtype::Scalar(ScalarType::U8),
             read_only: true,
             shape,
             strides,
@@ -60,7 +60,7 @@ impl<'a> ArrayView<'a> {
 
     #[inline]
     pub fn element_size(&self) -> usize {
-        self.element.size(AddressType::U64)
+        self.element.size()
     }
 
     #[inline]
@@ -86,7 +86,7 @@ impl<'a> ArrayView<'a> {
         fn assemble<'a>(
             address: usize,
             device: Device,
-            element: ScalarType,
+            element: Dtype,
             read_only: bool,
             shape: &'a [i64],
             strides: &'a [i64],
@@ -138,8 +138,8 @@ impl<'a> ArrayView<'a> {
 
     /// Refuses other elements than a parameter of type `declared` takes.
     #[inline]
-    pub fn expect(&self, declared: ScalarType) -> ArgumentResult<()> {
-        if self.element == dtype::storage(declared) {
+    pub fn expect(&self, declared: Dtype) -> ArgumentResult<()> {
+        if self.element == declared.storage() {
             return Ok(());
         }
         Err(wrong_element(declared, self.element))
@@ -329,13 +329,16 @@ fn partial_vector(width: u64, len: u64) -> ArgumentError {
 }
 
 #[cold]
-fn wrong_element(declared: ScalarType, got: ScalarType) -> ArgumentError {
-    let wanted = dtype::name(dtype::storage(declared));
+fn wrong_element(declared: Dtype, got: Dtype) -> ArgumentError {
+    let mut wanted = declared.storage().numpy_name();
+    if !declared.is_complex() {
+        wanted += &format!(" (for {declared})");
+    }
     ArgumentError::wrong_type(format_args!(
-        "expected an array of {wanted} (for {declared}), got one of {}; create it with that dtype, \
+        "expected an array of {wanted}, got one of {}; create it with that dtype, \
          or convert it with astype() or to(){}",
-        dtype::name(got),
-        if got == ScalarType::U8 {
+        got.numpy_name(),
+        if got == Dtype::Scalar(ScalarType::U8) {
             ". np.frombuffer(x, dtype) sees bytes as other items"
         } else {
             ""

@@ -4,21 +4,23 @@ use std::mem::ManuallyDrop;
 use std::slice;
 use std::sync::Arc;
 
+use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
 use pyo3::{ffi, intern};
 
 use super::export;
-use crate::abi::ScalarType;
-use crate::python::arguments::{Access, ArgumentResult, ArrayView, dlpack, with_view};
+use crate::python::arguments::{
+    Access, ArgumentResult, ArrayView, Dtype, Records, dlpack, with_view,
+};
 use crate::runtime::Device;
 use crate::runtime::cuda::{Gpu, Memory, Result, Stream};
 
 /// What an array shares with the tensors exported from it, which may outlive it.
 pub struct Storage {
     pub memory: ManuallyDrop<Memory>,
-    pub element: ScalarType,
+    pub element: Dtype,
     pub shape: Box<[i64]>,
     /// In elements.
     pub strides: Box<[i64]>,
@@ -57,13 +59,16 @@ pub struct DeviceArray {
     /// The NumPy dtype of the elements.
     #[pyo3(get)]
     dtype: Py<PyAny>,
+    /// Then the storage is of bytes, with one more axis for those of an item.
+    is_structured: bool,
 }
 
 #[pymethods]
 impl DeviceArray {
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, &self.storage.shape)
+        let shape = &self.storage.shape;
+        PyTuple::new(py, &shape[..shape.len() - usize::from(self.is_structured)])
     }
 
     /// The ordinal of the CUDA device.
@@ -164,6 +169,12 @@ impl DeviceArray {
         }
     }
 
+    pub fn records<'a>(&'a self, py: Python<'a>) -> Option<Records<'a>> {
+        let records = Records::of_bytes(self.view()).filter(|_| self.is_structured)?;
+        let dtype = Some(self.dtype.bind_borrowed(py));
+        Some(Records { dtype, ..records })
+    }
+
     /// An array with the shape and the dtype of `model`. `allocate` is given its size in bytes.
     fn like(
         model: &Bound<'_, PyAny>,
@@ -176,6 +187,7 @@ impl DeviceArray {
             let size = view.as_tensor(1)?.len as usize * view.element_size();
             Ok((view.element, shape, size))
         })?;
+        let is_structured = shape.len() > model.cast::<numpy::PyUntypedArray>()?.ndim();
         let mut strides = vec![1_i64; shape.len()].into_boxed_slice();
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis].saturating_mul(shape[axis].max(1));
@@ -189,6 +201,7 @@ impl DeviceArray {
                 strides,
             }),
             dtype: model.getattr(intern!(py, "dtype"))?.unbind(),
+            is_structured,
         })
     }
 }

@@ -10,7 +10,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use super::array::Storage;
-use crate::abi::AddressType;
 use crate::python::arguments::dlpack::{self, Tensor, Unversioned, Versioned};
 
 /// A capsule that keeps `storage` alive until its consumer is done, or until it dies unused.
@@ -39,7 +38,7 @@ fn describe(storage: &Storage) -> Option<Tensor> {
         device_id: storage.memory.device().ordinal as i32,
         rank: storage.shape.len() as i32,
         code,
-        bits: 8 * storage.element.size(AddressType::U64) as u8,
+        bits: 8 * storage.element.size() as u8,
         lanes: 1,
         shape: storage.shape.as_ptr(),
         strides: storage.strides.as_ptr(),

@@ -11,7 +11,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use super::binary::Binary;
 use super::guard::Guard;
 use crate::python::deep_stack::call_on_deep_stack;
-use crate::python::packing::Usage;
+use crate::python::packing::{Usage, Viewed};
 
 /// How to launch one variant of a kernel.
 #[pyclass(frozen, module = "cubecl._core")]
@@ -27,14 +27,18 @@ pub struct Compiled {
 #[pymethods]
 impl Compiled {
     #[new]
+    #[pyo3(signature = (written, ranks, min_ranks, guards, load, views=Vec::new()))]
     fn new<'py>(
         written: Vec<bool>,
         ranks: Vec<Option<usize>>,
         min_ranks: Vec<usize>,
         guards: Vec<(Bound<'py, PyAny>, String, Bound<'py, PyTuple>)>,
         load: Py<PyAny>,
+        views: Vec<(usize, bool, u64)>,
     ) -> PyResult<Self> {
-        if written.len() != ranks.len() || written.len() != min_ranks.len() {
+        let count = written.len();
+        if ranks.len() != count || min_ranks.len() != count || views.iter().any(|it| it.0 >= count)
+        {
             let message = "written, ranks and min_ranks need one entry for each buffer";
             return Err(PyValueError::new_err(message));
         }
@@ -45,10 +49,16 @@ impl Compiled {
         let ranks = ranks
             .map(|(exact, least)| (exact.unwrap_or(0).max(least), exact.unwrap_or(usize::MAX)));
         let written = (0..written.len()).filter(|&index| written[index]);
+        let views = (views.into_iter()).map(|(index, dense_rows, counted_in)| Viewed {
+            index,
+            dense_rows,
+            counted_in,
+        });
         Ok(Self {
             usage: Usage {
                 written: written.collect(),
                 ranks: ranks.collect(),
+                views: views.collect(),
             },
             guards: guards.collect::<PyResult<_>>()?,
             is_reused: AtomicBool::new(false),

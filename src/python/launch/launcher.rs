@@ -7,6 +7,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use super::compiled::Compiled;
 use super::comptime::{Interner, Key};
 use super::grid::{Axes, Grid, GridError};
+use super::nested::Nestings;
 use super::table::Table;
 use super::variant::{Settings, Variant};
 use super::{observer, sanitize};
@@ -20,24 +21,26 @@ use crate::runtime::{Device, Launch, Stream};
 
 /// The state of a kernel. Its owner compiles a variant with `_compile_variant(variant)`.
 pub struct Launcher {
-    signature: Signature,
+    pub(super) signature: Signature,
+    nestings: Nestings,
     interner: Interner,
     table: Table,
 }
 
 /// A call whose arguments are bound to the parameters.
-struct Order<'a, 'py> {
-    owner: &'a Bound<'py, PyAny>,
-    arguments: &'a [Argument<'a, 'py>],
-    grid: Grid,
-    stream: Option<Stream>,
-    checked: bool,
+pub(super) struct Order<'a, 'py> {
+    pub owner: &'a Bound<'py, PyAny>,
+    pub arguments: &'a [Argument<'a, 'py>],
+    pub grid: Grid,
+    pub stream: Option<Stream>,
+    pub checked: bool,
 }
 
 impl Launcher {
     pub fn new(py: Python<'_>, signature: Signature) -> Self {
         Self {
             signature,
+            nestings: Nestings::default(),
             interner: Interner::new(py),
             table: Table::default(),
         }
@@ -81,7 +84,17 @@ impl Launcher {
             stream,
             checked,
         };
-        (signature.with_frame(py, |frame| self.carry_out(frame, &order))).map_err(|error| *error)
+        if signature.is_nested {
+            return self.nestings.launch(signature, &order);
+        }
+        self.run(&order)
+    }
+
+    /// The order has an argument for each parameter, and none is nested.
+    #[inline(always)]
+    pub(super) fn run(&self, order: &Order<'_, '_>) -> PyResult<()> {
+        let carry_out = |frame: &mut Frame| self.carry_out(frame, order);
+        (self.signature.with_frame(order.owner.py(), carry_out)).map_err(|error| *error)
     }
 
     /// The error is boxed so that success is returned in a register.
@@ -147,6 +160,9 @@ impl Launcher {
                 }
             };
             let compiled = found.get();
+            if !compiled.usage.views.is_empty() {
+                plan.check_views(&inputs, &compiled.usage)?;
+            }
             let may_overlap = plan.check_written(&inputs, &compiled.usage)?;
             if grid.cubes == 0 {
                 return Ok(());
@@ -200,12 +216,14 @@ impl Launcher {
 
     pub fn traverse(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         self.table.traverse(visit)?;
+        self.nestings.traverse(visit)?;
         self.interner.traverse(visit)?;
         self.signature.traverse(visit)
     }
 
     pub fn clear(&self, py: Python<'_>) {
         self.table.clear(py);
+        self.nestings.clear(py);
     }
 }
 

@@ -1,7 +1,8 @@
 //! The launch path: from a call's arguments to a running kernel, with no Python code when warm.
 //!
 //! The `classes` hand each call to their `launcher`. That has the arguments packed, finds what was
-//! `compiled` for their `variant` in its `table`, and runs its `binary`.
+//! `compiled` for their `variant` in its `table`, and runs its `binary`. `nested` arguments take one
+//! step more.
 
 mod binary;
 mod callback;
@@ -11,6 +12,7 @@ mod comptime;
 mod grid;
 mod guard;
 mod launcher;
+mod nested;
 mod observer;
 mod sanitize;
 mod table;

@@ -7,7 +7,7 @@ use super::Inputs;
 use super::parameter::Element;
 use super::signature::Input;
 use crate::abi::{AddressType, ScalarType};
-use crate::python::arguments::ArgumentError;
+use crate::python::arguments::{ArgumentError, Dtype, Strides};
 use crate::runtime::Device;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -30,8 +30,9 @@ impl Form {
         let (mut ranks, mut first) = (SmallVec::new(), None);
         for (index, input) in signature.buffers.iter().enumerate() {
             let blame = |error| inputs.blame(input.position, error);
+            let mut room = Strides::new();
             // SAFETY: an error ends the use of the view.
-            let view = unsafe { inputs.view(index) }.map_err(blame)?;
+            let view = unsafe { inputs.view(index, &mut room) }.map_err(blame)?;
             ranks.push(if input.strided { view.rank() } else { 0 });
             if inputs.stated_len(index).is_some() {
                 continue;
@@ -48,7 +49,15 @@ impl Form {
             match input.element {
                 Element::Fixed(declared) => view.expect(declared).map_err(blame)?,
                 Element::Variable(number) => {
-                    bind(inputs, &mut types[number], number, input, view.element)?;
+                    let Dtype::Scalar(got) = view.element else {
+                        let name = &signature.type_vars[number];
+                        return Err(blame(ArgumentError::wrong_type(format_args!(
+                            "a launch binds {name} to scalar types only, and got an array of {0}; \
+                             launch {1}.specialize({name}={0})",
+                            view.element, signature.name
+                        ))));
+                    };
+                    bind(inputs, &mut types[number], number, input, got)?;
                 }
             }
         }

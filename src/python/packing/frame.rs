@@ -2,13 +2,14 @@
 
 use pyo3::prelude::*;
 
+use super::item::StructItem;
 use super::plan::Stop;
 use super::steps::Misfit;
 use super::{Callee, Form, Plan, Signature};
 use crate::abi::AddressType;
 use crate::python::arguments::{
-    Access, Argument, ArgumentError, ArgumentResult, ArrayView, Scalar, Source, not_an_array,
-    settle,
+    Access, Argument, ArgumentError, ArgumentResult, ArrayView, Dtype, Records, Scalar, Source,
+    Strides, not_an_array, settle,
 };
 use crate::python::fastcall::may_drop_objects;
 use crate::runtime::{Device, Stream};
@@ -103,7 +104,8 @@ impl Frame {
         } = signature;
         if !(scalars.iter()).all(|it| Scalar::is_plain(arguments[it.position])) {
             for input in scalars {
-                let scalar = Scalar::read_for(arguments[input.position], input.element.fixed());
+                let declared = input.element.fixed().map(Dtype::part);
+                let scalar = Scalar::read_for(arguments[input.position], declared);
                 self.scalars
                     .push(scalar.map_err(|error| signature.blame(py, input.position, error))?);
             }
@@ -113,8 +115,11 @@ impl Frame {
             return Ok(());
         }
         let blame = |index: usize, error| signature.blame(py, buffers[index].position, error);
-        for index in 0..buffers.len() {
+        for (index, input) in buffers.iter().enumerate() {
             let source = Source::new(array(index), access).map_err(|error| blame(index, error))?;
+            if input.element.is_complex() {
+                (source.refuse_conjugated(array(index))).map_err(|error| blame(index, error))?;
+            }
             self.sources.push(source);
         }
         settle(&mut self.sources, array, access, stream)
@@ -148,6 +153,8 @@ impl Plans {
             address_type,
             ..plans[0].form.clone()
         };
+        // Python code runs here, so the plan that follows takes the pointers anew.
+        inputs.check_fields()?;
         let form = match misfit {
             // The plan of an earlier call may have stopped before it saw that this one differs. Then
             // a `0.5` for a `T` that was `i32` is no error.
@@ -186,8 +193,9 @@ fn too_large_for_u32(inputs: &Inputs<'_, '_>, culprit: Option<usize>) -> PyErr {
         return (inputs.signature).blame_option(inputs.py, "cube_count", error);
     };
     let buffer = (inputs.signature.buffers.iter()).position(|it| it.position == position);
+    let mut room = Strides::new();
     // SAFETY: the view is printed at once.
-    let error = match buffer.map(|index| unsafe { inputs.view(index) }) {
+    let error = match buffer.map(|index| unsafe { inputs.view(index, &mut room) }) {
         Some(Ok(view)) => error(&view),
         _ => error(&"a value beyond that"),
     };
@@ -208,10 +216,32 @@ impl<'a, 'py> Inputs<'a, 'py> {
         &self.arguments[self.signature.buffers[index].position]
     }
 
+    /// The view of the buffer with this number. One of structs counts whole items, in `room`.
+    ///
     /// # Safety
     ///
     /// The view is not used once Python code has run or the GIL was released.
-    pub(super) unsafe fn view(&self, index: usize) -> ArgumentResult<ArrayView<'a>> {
+    pub(super) unsafe fn view<'r>(
+        &'r self,
+        index: usize,
+        room: &'r mut Strides,
+    ) -> ArgumentResult<ArrayView<'r>> {
+        let item = self
+            .signature
+            .struct_item(self.signature.buffers[index].position);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match item.filter(|_| self.stated_len(index).is_none()) {
+                Some(item) => item.view(self.records(index, item)?, room),
+                None => self.plain_view(index),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    unsafe fn plain_view(&self, index: usize) -> ArgumentResult<ArrayView<'a>> {
         let array = self.array(index);
         // SAFETY: each source was made from its array, and the caller vouches for the rest.
         unsafe {
@@ -220,6 +250,55 @@ impl<'a, 'py> Inputs<'a, 'py> {
                 None => self.source(index)?.view(array),
             }
         }
+    }
+
+    /// The items of a buffer of structs.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    pub(super) unsafe fn records(
+        &self,
+        index: usize,
+        item: &StructItem,
+    ) -> ArgumentResult<Records<'a>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(records) = self.structured(index) {
+                return Ok(records);
+            }
+            let view = self.plain_view(index)?;
+            let got = || format!("one of {} with {view}", view.element.numpy_name());
+            Records::of_bytes(view).ok_or_else(|| item.refuse(&got()))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::view`].
+    unsafe fn structured(&self, index: usize) -> Option<Records<'a>> {
+        let array = self.array(index);
+        // SAFETY: each source was made from its array, and the caller vouches for the rest.
+        unsafe {
+            match self.signature.ndarray.cast(*array) {
+                Some(ndarray) => ndarray.records(),
+                None => self.sources.get(index)?.records(array),
+            }
+        }
+    }
+
+    /// Refuses structured arrays whose fields are not those of their structs. Python code may run.
+    fn check_fields(&self) -> PyResult<()> {
+        for (index, input) in self.signature.buffers.iter().enumerate() {
+            if let Some(item) = self.signature.struct_item(input.position)
+                // SAFETY: only the dtype is kept, by a reference of its own.
+                && let Some(dtype) = unsafe { self.structured(index) }.and_then(|it| it.dtype)
+            {
+                (item.check(dtype.to_owned()))
+                    .map_err(|error| self.blame(input.position, error))?;
+            }
+        }
+        Ok(())
     }
 
     /// Of a buffer whose argument is no exact ndarray. A plain number has none.

@@ -10,7 +10,7 @@ use super::parameter::Element;
 use super::steps::{BufferStep, Misfit, ScalarStep, U32_LIMIT};
 use super::{Callee, Form, Inputs, Signature};
 use crate::abi::AddressType;
-use crate::python::arguments::ArgumentError;
+use crate::python::arguments::{ArgumentError, Strides};
 
 /// A step for each argument of calls of one form, and what the last run of those left.
 pub struct Plan {
@@ -57,6 +57,16 @@ pub struct Usage {
     pub written: Box<[usize]>,
     /// The least and the greatest rank of each.
     pub ranks: Box<[(usize, usize)]>,
+    pub views: Box<[Viewed]>,
+}
+
+/// A buffer that a kernel views as items of another size.
+pub struct Viewed {
+    pub index: usize,
+    /// Whether its last axis must be contiguous.
+    pub dense_rows: bool,
+    /// The size in bytes of the narrowest item that its indices must be able to count, or 0.
+    pub counted_in: u64,
 }
 
 impl Plan {
@@ -92,7 +102,7 @@ impl Plan {
             .iter()
             .map(|it| ScalarStep::new(it, &form, *callee, &template));
         let buffer_steps = (buffers.iter().zip(&form.ranks))
-            .map(|(it, &rank)| BufferStep::new(it, rank, &form, *callee, &template));
+            .map(|(it, &rank)| BufferStep::new(it, rank, &form, signature, &template));
         let in_no_array = |&number: &usize| {
             buffers
                 .iter()
@@ -179,6 +189,30 @@ impl Plan {
         Ok(())
     }
 
+    /// Refuses arrays of the last run that a kernel cannot view as it does.
+    #[inline(never)]
+    pub fn check_views(&self, inputs: &Inputs<'_, '_>, usage: &Usage) -> PyResult<()> {
+        for viewed in &usage.views {
+            let step = &self.buffers[viewed.index];
+            let pieces = step.span_in_bytes().checked_div(viewed.counted_in);
+            let error = if viewed.dense_rows && !step.has_dense_rows() {
+                ArgumentError::wrong_value(
+                    "expected a contiguous last axis, as the kernel views it as items of another \
+                     size; pass a copy, from np.ascontiguousarray(x) or x.contiguous()",
+                )
+            } else if pieces.is_some_and(|pieces| pieces > self.units_limit) {
+                ArgumentError::overflow(
+                    "the kernel views it as 2**31 narrower items or more, which the address type \
+                     u32 cannot count; write @cube(address_type=AddressType.U64)",
+                )
+            } else {
+                continue;
+            };
+            return Err(inputs.blame(step.position, error));
+        }
+        Ok(())
+    }
+
     /// Refuses arrays of the last run that a kernel writes and must not, and says whether the bytes
     /// of one that it writes meet those of another.
     #[inline(always)]
@@ -197,8 +231,9 @@ fn wrong_rank(inputs: &Inputs<'_, '_>, index: usize, least: usize, exactly: bool
     } else {
         ("at least ", "as the kernel asks for that axis")
     };
+    let mut room = Strides::new();
     // SAFETY: the view is printed at once.
-    let error = unsafe { inputs.view(index) }.map(|view| {
+    let error = unsafe { inputs.view(index, &mut room) }.map(|view| {
         ArgumentError::wrong_value(format_args!(
             "expected a tensor of rank {bound}{least}, {why}, got rank {}, with {view}; reshape it",
             view.rank()

@@ -6,6 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
+use super::item::StructItem;
 use super::parameter::{Element, Kind};
 use super::steps::U32_LIMIT;
 use super::{Frame, Parameter};
@@ -64,6 +65,8 @@ pub struct Signature {
     pub(super) buffers: Vec<Input>,
     /// The positions of the `Comptime` parameters.
     pub comptime: Vec<usize>,
+    /// Whether its parameters are [`Kind::Nested`].
+    pub is_nested: bool,
     pub(super) ndarray: NdarrayType,
     #[expect(clippy::vec_box, reason = "each call moves one out and back")]
     idle_frames: GilCell<Vec<Box<Frame>>>,
@@ -114,6 +117,7 @@ impl Signature {
                     buffers.push(input(element, width, strided));
                 }
                 Kind::Comptime => comptime.push(position),
+                Kind::Nested => {}
             }
         }
         let mut used: Vec<_> = (scalars.iter().chain(&buffers))
@@ -136,6 +140,7 @@ impl Signature {
                 .iter()
                 .take_while(|it| it.get().positional)
                 .count(),
+            is_nested: parameters.iter().any(|it| it.get().kind == Kind::Nested),
             parameters,
             type_vars,
             scalars,
@@ -153,9 +158,9 @@ impl Signature {
     /// Where the parameters go in the info buffer, with the type variables bound to `types`.
     pub fn layout(&self, address_type: AddressType, types: &[ScalarType]) -> PyResult<Layout> {
         let packed = self.parameters.iter().filter_map(|it| match it.get().kind {
-            Kind::Scalar(element) => Some(ParameterKind::Scalar(element.given(types))),
+            Kind::Scalar(element) => Some(ParameterKind::Scalar(element.given(types).part())),
             Kind::Buffer { packed_as, .. } => Some(packed_as),
-            Kind::Comptime => None,
+            Kind::Comptime | Kind::Nested => None,
         });
         let packed: Vec<_> = packed.collect();
         Ok(Layout::new(self.callee.format(), address_type, &packed)?)
@@ -173,6 +178,11 @@ impl Signature {
             idle.push(frame);
         }
         result
+    }
+
+    /// The struct that the buffer at `position` holds, if it holds structs.
+    pub(super) fn struct_item(&self, position: usize) -> Option<&StructItem> {
+        self.parameters[position].get().item.as_ref()
     }
 
     pub fn parameter_name(&self, py: Python<'_>, position: usize) -> String {

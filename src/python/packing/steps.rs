@@ -2,9 +2,11 @@
 
 use super::overlap::Region;
 use super::signature::Input;
-use super::{Callee, Form, Inputs};
-use crate::abi::{AddressType, BufferSlots, ScalarSlot, ScalarType, Template};
-use crate::python::arguments::{ArgumentError, ArgumentResult, ArrayView, Extent, Scalar, storage};
+use super::{Callee, Form, Inputs, Signature};
+use crate::abi::{BufferSlots, ScalarSlot, ScalarType, Template};
+use crate::python::arguments::{
+    ArgumentError, ArgumentResult, ArrayView, Dtype, Extent, Scalar, Strides,
+};
 use crate::runtime::Device;
 
 /// Our indices are signed, so this is the most that a kernel with `u32` addresses can count to.
@@ -20,7 +22,7 @@ pub(super) enum Misfit {
     Large,
     /// It does not.
     Small,
-    /// An array may have no memory at its address, and its library has to be asked.
+    /// Python has to be asked: an array may have no memory at its address, or has a new dtype.
     Doubtful,
     Refused(ArgumentError),
 }
@@ -44,7 +46,7 @@ pub(super) struct ScalarStep {
 
 impl ScalarStep {
     pub fn new(input: &Input, form: &Form, callee: Callee, template: &Template) -> Self {
-        let declared = input.element.given(&form.types);
+        let declared = input.element.given(&form.types).part();
         let ty = declared.resolve(form.address_type);
         Self {
             position: input.position,
@@ -112,16 +114,21 @@ pub(super) struct BufferStep {
     pub position: usize,
     /// `None` for an `Array`, which takes any.
     pub rank: Option<usize>,
-    element: ScalarType,
+    element: Dtype,
+    holds_structs: bool,
+    /// In bytes: of a whole struct, if it holds those.
     element_size: usize,
     device: Device,
-    /// Elements in a vector: a power of two.
+    /// Elements in a vector.
     width: u64,
     /// Elements that count as one in the packed `len`: `width`, or 1.
     len_unit: u64,
     /// In bytes. `None` if the memory is not used.
     alignment: Option<usize>,
     index_limit: u64,
+    /// A kernel's offsets into structs count as little as bytes, and those into complex numbers their
+    /// parts. This many of those make an element.
+    pieces: u64,
     /// Sizes up to this are within that limit, and fit a slot.
     safe_size: u64,
     slots: BufferSlots,
@@ -140,17 +147,22 @@ impl BufferStep {
         input: &Input,
         rank: usize,
         form: &Form,
-        callee: Callee,
+        signature: &Signature,
         template: &Template,
     ) -> Self {
-        let element = storage(input.element.given(&form.types));
-        let element_size = element.size(AddressType::U64);
-        let alignment = element_size * form.device.vector_alignment(input.width) as usize;
+        let (callee, item) = (signature.callee, signature.struct_item(input.position));
+        let element = input.element.given(&form.types).storage();
+        let lanes = form.device.vector_alignment(input.width) as usize;
+        let (element_size, alignment) = match item {
+            Some(item) => (item.size, item.alignment),
+            None => (element.size(), Dtype::Scalar(element.part()).size() * lanes),
+        };
         let index_limit = callee.index_limit(form.address_type);
         Self {
             position: input.position,
             rank: input.strided.then_some(rank),
             element,
+            holds_structs: item.is_some(),
             element_size,
             device: form.device,
             width: input.width,
@@ -161,6 +173,11 @@ impl BufferStep {
             },
             alignment: (!matches!(callee, Callee::Packer(..))).then_some(alignment),
             index_limit,
+            pieces: match (callee, item) {
+                (Callee::Kernel(_), Some(item)) => item.size as u64,
+                (Callee::Kernel(_), None) if element.is_complex() => 2,
+                _ => 1,
+            },
             safe_size: index_limit.min(form.address_type.max_value()),
             slots: template.buffer(input.packed),
             is_read_only: false,
@@ -179,6 +196,9 @@ impl BufferStep {
         out: &mut [u8],
         region: &mut Region,
     ) -> Result<(), Misfit> {
+        if self.holds_structs {
+            return self.run_on_structs(inputs, index, out, region);
+        }
         let Some(ndarray) = inputs
             .signature
             .ndarray
@@ -212,6 +232,55 @@ impl BufferStep {
         }
         self.pack(&view, stated_len, out, region)?;
         Ok(source.check_memory(&view, self.extent)?)
+    }
+
+    #[inline(never)]
+    fn run_on_structs(
+        &mut self,
+        inputs: &Inputs<'_, '_>,
+        index: usize,
+        out: &mut [u8],
+        region: &mut Region,
+    ) -> Result<(), Misfit> {
+        let item = inputs.signature.struct_item(self.position);
+        let Some(item) = item.filter(|_| inputs.stated_len(index).is_none()) else {
+            return self.run_on_source(inputs, index, out, region);
+        };
+        // SAFETY: an error ends the use of the view.
+        let records = unsafe { inputs.records(index, item) }?;
+        let source = inputs
+            .sources
+            .get(index)
+            .filter(|_| self.alignment.is_some());
+        if records
+            .dtype
+            .is_some_and(|dtype| !item.has_accepted(&dtype))
+            || source.is_some_and(|it| it.is_doubtful(&records.starts))
+        {
+            return Err(Misfit::Doubtful);
+        }
+        let mut room = Strides::new();
+        let view = item.view(records, &mut room)?;
+        self.check_form(&view)?;
+        self.pack(&view, None, out, region)?;
+        let in_bytes = Extent {
+            span: self.span_in_bytes(),
+            ..self.extent
+        };
+        Ok(source.map_or(Ok(()), |it| it.check_memory(&view, in_bytes))?)
+    }
+
+    /// Of the last run's array.
+    pub fn span_in_bytes(&self) -> u64 {
+        self.extent.span * self.element_size as u64
+    }
+
+    /// Whether the last axis of the last run's array is contiguous, as an `Array`'s always is.
+    pub fn has_dense_rows(&self) -> bool {
+        let is_dense = |&(extent, stride): &(i64, i64)| {
+            extent <= 1 || stride.checked_shr(self.last_stride_shift) == Some(1)
+        };
+        self.extent.len == 0 || self.last_axes.last().is_none_or(is_dense)
     }
 
     #[inline(always)]
@@ -285,9 +354,11 @@ impl BufferStep {
         if buffer_len < extent.span {
             return Err(too_short(buffer_len, extent.span).into());
         }
-        extent.sizes |= buffer_len;
-        let buffer_len = buffer_len >> self.width.trailing_zeros();
-        let len = extent.len >> self.len_unit.trailing_zeros();
+        extent.sizes |= buffer_len * self.pieces;
+        let (buffer_len, len) = match self.width {
+            1 => (buffer_len, extent.len),
+            width => (divide(buffer_len, width), divide(extent.len, self.len_unit)),
+        };
         if extent.sizes > self.safe_size {
             self.check_large(view.copy(), extent.sizes, buffer_len, len)?;
         }
@@ -311,6 +382,16 @@ impl BufferStep {
         }
         let fits = (self.slots).check(buffer_len, len, view.shape().zip(view.strides()));
         Ok(fits.map_err(ArgumentError::overflow)?)
+    }
+}
+
+/// Most widths need only a shift, which is several times as fast.
+#[inline(always)]
+fn divide(count: u64, width: u64) -> u64 {
+    if width.is_power_of_two() {
+        count >> width.trailing_zeros()
+    } else {
+        count / width
     }
 }
 

@@ -3,12 +3,14 @@
 import ast
 import operator
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from cubecl._compiler.frontend import (
     annotations,
     comptime,
     containers,
+    lambdas,
     members,
     operators,
     targets,
@@ -20,6 +22,7 @@ from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.mutation import MUTABLE
 from cubecl._compiler.frontend.signature import computed_as
 from cubecl._compiler.frontend.slots import is_number
+from cubecl._compiler.frontend.source import parameters_of
 from cubecl._compiler.frontend.targets import Target
 from cubecl._compiler.frontend.values import (
     Kind,
@@ -30,6 +33,7 @@ from cubecl._compiler.frontend.values import (
     View,
     describe,
     is_static,
+    known,
 )
 from cubecl._errors import CompileError
 
@@ -58,6 +62,28 @@ def declare(frame: Frame, node: ast.AnnAssign) -> None:
         assign(frame, node.target, evaluate(frame, node.value))
 
 
+def define(frame: Frame, node: ast.FunctionDef) -> None:
+    """A nested `def`."""
+    decorators = [evaluate(frame, decorator) for decorator in node.decorator_list]
+    signature = lambdas.signature(node.args, partial(evaluate, frame))
+    written = {arg.arg: arg.annotation for arg in parameters_of(node)} | {"return": node.returns}
+    declared = {name: _annotation(frame, it) for name, it in written.items() if it}
+    function = lambdas.NestedFunction(frame, node, signature, declared)
+    for decorator in reversed(decorators):
+        if getattr(decorator, "__module__", None) != "cubecl._runtime.kernel":  # It needs no @cube.
+            function = frame.b.call(decorator, [function], {})
+    frame.assign(node.name, function)
+
+
+def _annotation(frame: Frame, node: ast.expr) -> Any:
+    """An annotation as Python evaluates it, in which a type variable stays one."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        node = comptime.run(ast.parse, node.value, mode="eval").body  # type: ignore[attr-defined]
+    names = (name.id for name in ast.walk(node) if isinstance(name, ast.Name))
+    scope = {name: known(value) for name in names for value in frame.peek(name)}
+    return comptime.run(eval, ast.unparse(node), scope)
+
+
 def _keep_argument(frame: Frame, name: str, value: Any) -> None:
     """Refuse `y = 2 * v` for an array argument `y`, which would silently leave it unwritten."""
     old = frame.locals[name].value if name in frame.locals else None
@@ -80,11 +106,17 @@ def update(frame: Frame, node: ast.AugAssign) -> None:
     """`target += value` and its like."""
     target = _target(frame, node.target)
     old = target.read()
-    if isinstance(old, Place):
-        raise CompileError("this would not be atomic: use .fetch_add() and its family")
     operand, mutations = evaluate(frame, node.value), frame.b.mutations
     frame.b.location = frame.locate(node)
     b, name = frame.b, OPERATORS[type(node.op)]
+    if isinstance(old, Place):
+        if name not in ("add", "sub", "and", "or", "xor"):
+            raise CompileError(
+                "this would not be atomic: an atomic has +=, -=, &=, |= and ^=, and "
+                ".compare_exchange() for the rest"
+            )
+        b.call(members.attribute(b, old, f"fetch_{name}"), [operand], {})
+        return
     if (method := members.special(b, old, f"__i{name}__")) and (
         new := method(operand)
     ) is not NotImplemented:
@@ -150,7 +182,16 @@ def _mutate(frame: Frame, owner: Any, key: Any, value: Any) -> None:
         return
     if isinstance(owner, Runtime):
         raise CompileError(f"{describe(owner)} has no items to assign")
-    if not is_static((key, value)):
+    if frame.b.lists.can_assign(owner, known(key)):
+        frame.b.lists.assign(owner, known(key), value)
+        return
+    if not is_static(key):
+        raise CompileError(
+            f"{describe(owner)} cannot be assigned at a run-time index: use a local_array, or "
+            "make the loop `for i in unroll(range(...))`"
+        )
+    is_own = type(owner) in (list, dict) and frame.b.mutations.was_made(owner)
+    if not is_own and not is_static(value):
         raise CompileError(
             f"{describe(owner)} cannot be changed at run time: pass an array as an argument, "
             "or use a local_array"

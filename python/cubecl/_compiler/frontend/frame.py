@@ -14,15 +14,18 @@ from cubecl._compiler.frontend import slots, vectors
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce, convert, is_settled, kind_after_assignment
 from cubecl._compiler.frontend.inference import Origin
+from cubecl._compiler.frontend.lambdas import NestedFunction
 from cubecl._compiler.frontend.positions import position
-from cubecl._compiler.frontend.source import Source
+from cubecl._compiler.frontend.source import Located, Source
 from cubecl._compiler.frontend.values import (
     Handle,
     Kind,
     Strided,
     Value,
+    Variable,
     View,
     is_adaptable,
+    leaves,
     literal,
 )
 from cubecl._compiler.function import CubeFunction, cell_value, closure_cells, is_library
@@ -55,7 +58,7 @@ class Edge(NamedTuple):
     locals: Mapping[str, Local]
 
 
-Inline = Callable[["Frame", CubeFunction, Sequence[Any], Mapping[str, Any]], Any]
+Inline = Callable[["Frame", CubeFunction | NestedFunction, Sequence[Any], Mapping[str, Any]], Any]
 
 
 class Frame:
@@ -69,6 +72,7 @@ class Frame:
         type_vars: Mapping[str, Any],
         inline: Inline,
         caller: Frame | None = None,
+        enclosing: Frame | None = None,
     ) -> None:
         self.b = b
         self.function = function
@@ -76,6 +80,7 @@ class Frame:
         # By name: a `Kind` for a scalar type, an int for a width, or the type of a record.
         self.type_vars = type_vars
         self.inline = inline
+        self.enclosing = enclosing  # If this is a nested function, the call that defined it.
         self.depth: int = caller.depth + 1 if caller else 0
         self.locals: dict[str, Local] = {}
         # The variables of the comprehensions and lambdas that are being evaluated.
@@ -84,7 +89,7 @@ class Frame:
         self._called_at = b.location if caller else None
         self._cells = closure_cells(function)
 
-    def locate(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
+    def locate(self, node: Located) -> Location:
         """Where a node is. Whatever is in our library is where the user called it."""
         if self._called_at and is_library(self.function):
             return self._called_at
@@ -94,10 +99,15 @@ class Frame:
         """What a name stands for, if anything."""
         if name in self.inner:
             return (self.inner[name],)
+        return self._variable(name)
+
+    def _variable(self, name: str) -> tuple[()] | tuple[Any]:
         if name in self.locals:
             return (self.locals[name].value,)
         if name in self.source.local_names:
             return ()
+        if self.enclosing:
+            return self.enclosing._variable(name)
         if name in self._cells:
             return cell_value(self._cells[name])
         if name in self.function.__globals__:
@@ -156,6 +166,11 @@ class Frame:
     def assign(self, name: str, value: Any, *, keeps_type: bool = False) -> None:
         """`name = value`. `keeps_type` is for updates such as `+=`."""
         b, old = self.b, self.locals.get(name)
+        if name not in self.source.local_names:  # As in `v[0] = a`, which makes a new vector.
+            raise CompileError(
+                f"{self.source.name}() cannot change the vector {name!r}, which is not its own "
+                "local: return the new vector"
+            )
         if old is None or not (slots.is_number(old.value) and slots.is_number(value)):
             self.bind(name, value)
             return
@@ -218,10 +233,12 @@ class Frame:
             for local in found if found[-1] is before else found[:-1]:
                 b.mutations.require_current(local.value, (self, name))
             slot = slots.declare(b, name, [local.value for local in found], origins, hidden)
-            if before and any(local is before for local in found):
+            # The old value is written once, ahead of all paths, unless one may change its fields.
+            is_kept = before and not any(isinstance(it, Variable) for it in leaves(before.value))
+            if before and is_kept and any(local is before for local in found):
                 slot.write(before.value)
             for edge, local in zip(edges, found, strict=True):
-                if local is not before:
+                if local is not before or not is_kept:
                     with b.inside(edge.block):
                         slot.write(local.value)
         except CompileError as error:

@@ -1,8 +1,9 @@
 """A function's parameters, as its annotations declare them."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.source import Source
@@ -15,28 +16,10 @@ from cubecl._compiler.function import (
 from cubecl._compiler.ir.numbers import STORED, WORDS
 from cubecl._errors import CompileError
 from cubecl.types import AtomicType, ScalarType, VectorType, f32, flex32, isize, tf32, usize
-from cubecl.types._parameters import (
-    Annotation,
-    BufferParameter,
-    Comptime,
-    ComptimeParameter,
-    split_item,
-)
-
-
-class Parameter(NamedTuple):
-    """A kernel's parameter."""
-
-    declared: inspect.Parameter
-    kind: Literal["scalar", "array", "tensor", "comptime"]
-    scalar: ScalarType | TypeVar | None = None
-    width: int = 1
-    is_vector: bool = False
-    is_atomic: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.declared.name
+from cubecl.types._dtypes import as_type
+from cubecl.types._nesting import UNANNOTATED, Group, is_leaf, walk
+from cubecl.types._parameters import Annotation, BufferParameter, is_comptime, split_item
+from cubecl.types._structs import is_struct, layout
 
 
 def annotations(definition: Definition) -> dict[str, Any]:
@@ -56,7 +39,7 @@ def annotations(definition: Definition) -> dict[str, Any]:
                 f"cannot evaluate the annotation {annotation!r} of {name!r} in "
                 f"{function.__name__}(): {type(error).__name__}: {error}"
             ) from None
-    return found
+    return {name: as_type(annotation) for name, annotation in found.items()}
 
 
 def computed_as(ty: ScalarType) -> ScalarType:
@@ -81,23 +64,26 @@ def has_lanes(item: object) -> bool:
     return isinstance(item.inner if isinstance(item, AtomicType) else item, VectorType)
 
 
+def type_variables(annotation: Any) -> Iterator[tuple[TypeVar, bool]]:
+    """The type variables of a scalar or an array, each with whether it is a width."""
+    if isinstance(annotation, TypeVar):
+        yield annotation, False
+    elif isinstance(annotation, BufferParameter):
+        yield from type_variables(annotation.item)
+    elif isinstance(annotation, VectorType | AtomicType):
+        yield from type_variables(annotation.inner)
+        if isinstance(width := getattr(annotation, "vectorization", 1), TypeVar):
+            yield width, True
+
+
 def type_variable(annotation: Any) -> TypeVar | None:
-    """The type variable in an annotation, if it has one."""
-    item = annotation.item if isinstance(annotation, BufferParameter) else annotation
-    while isinstance(item, VectorType | AtomicType):
-        item = item.inner
-    return item if isinstance(item, TypeVar) else None
+    """The first of those, if there is one."""
+    return next((variable for variable, _ in type_variables(annotation)), None)
 
 
-def _is_comptime(annotation: Any) -> bool:
-    return annotation is Comptime or isinstance(annotation, ComptimeParameter)
-
-
-def specializable(definition: Definition) -> dict[str, TypeVar | None]:
-    """The `Comptime` parameters, and the type variables that a function or its helpers name."""
-    declared = annotations(definition)
-    found: dict[str, TypeVar | None] = {n: None for n, a in declared.items() if _is_comptime(a)}
-    named, functions = list(declared.values()), [definition.function]
+def named_by(definition: Definition) -> list[Any]:
+    """The values of the globals and the closure's cells that a function or its helpers name."""
+    named, functions = [], [definition.function]
     for function in functions:
         used = [function.__globals__.get(name) for name in mentioned_names(function.__code__)]
         for cell in function.__closure__ or ():
@@ -105,49 +91,80 @@ def specializable(definition: Definition) -> dict[str, TypeVar | None]:
         named += used
         helpers = {v._definition.function: None for v in used if isinstance(v, CubeFunction)}
         functions += [helper for helper in helpers if helper not in functions]
-    return found | {v.__name__: v for v in map(type_variable, reversed(named)) if v is not None}
+    return named
 
 
-def kernel_parameters(definition: Definition) -> list[Parameter]:
-    """The parameters of a function that is to be launched."""
-    declared = annotations(definition)
-    parameters = []
+@contextmanager
+def at_parameter(definition: Definition, name: str) -> Iterator[None]:
+    """Have a `CompileError` point at a parameter."""
+    try:
+        yield
+    except CompileError as error:
+        source = Source(definition)
+        raise CompileError(str(error), source.locate(source.parameter(name), None)) from None
+
+
+def kernel_parameters(definition: Definition) -> dict[str, inspect.Parameter]:
+    """The parameters of a function that is to be launched, with their annotations evaluated."""
+    declared, found = annotations(definition), {}
     for name, parameter in inspect.signature(definition.function).parameters.items():
-        try:
-            parameters.append(_parameter(parameter, declared))
-        except CompileError as error:
-            source = Source(definition)
-            raise CompileError(str(error), source.locate(source.parameter(name), None)) from None
-    return parameters
+        with at_parameter(definition, name):
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise CompileError(
+                    "a kernel cannot take *args or **kwargs: name each parameter, or take a "
+                    "tuple[T, ...]"
+                )
+            if name == "stream" and parameter.kind is not parameter.POSITIONAL_ONLY:
+                raise CompileError(
+                    "launch() takes `stream` itself: give this parameter another name"
+                )
+        found[name] = parameter.replace(annotation=declared.get(name, parameter.empty))
+    return found
 
 
-def _parameter(parameter: inspect.Parameter, declared: Mapping[str, Any]) -> Parameter:
-    name = parameter.name
-    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-        raise CompileError("a kernel cannot take *args or **kwargs: name each parameter")
-    if name == "stream" and parameter.kind is not parameter.POSITIONAL_ONLY:
-        raise CompileError("launch() takes `stream` itself: give this parameter another name")
-    annotation = declared.get(name, parameter.empty)
-    if _is_comptime(annotation):
-        return Parameter(parameter, "comptime")
-    if isinstance(annotation, ScalarType):
-        computed_as(annotation)
-    if isinstance(annotation, ScalarType | TypeVar):
-        return Parameter(parameter, "scalar", annotation)
+def check_entries(definition: Definition, entries: Mapping[str, Any], is_compiled: bool) -> None:
+    """Refuse the parameters that no kernel can take. `is_compiled` is as for `check_leaf`."""
+    for name, entry in entries.items():
+        with at_parameter(definition, name):
+            for path, part in walk(entry, name):
+                if is_leaf(part):
+                    check_leaf(path, part, is_compiled)
+                elif isinstance(part, Group) and isinstance(part.type, VectorType):
+                    check_item(f32, len(part.parts), is_atomic=False)
+
+
+def check_leaf(path: str, annotation: Any, is_compiled: bool) -> None:
+    """Refuse what is no scalar, array or `Comptime`. Only a `Packer` takes an array of `usize`."""
     if isinstance(annotation, BufferParameter) and annotation.kind != "tensor_map":
-        scalar, width, is_atomic = split_item(annotation.item)
-        is_vector = has_lanes(annotation.item)
-        return Parameter(parameter, annotation.kind, scalar, width, is_vector, is_atomic)
-    raise CompileError(f"the kernel parameter {name!r} {_mistake(annotation)}")
+        scalar = split_item(annotation.item)[0]
+        if is_struct(scalar):
+            layout(scalar)
+        elif is_compiled and scalar in (isize, usize):
+            ours = "i32 or i64" if scalar is isize else "u32 or u64"
+            raise CompileError(
+                f"{path!r} cannot hold {scalar}, whose width depends on the launch: use {ours}, "
+                "as the array's dtype has it"
+            )
+    elif isinstance(annotation, ScalarType):
+        computed_as(annotation)
+    elif not (isinstance(annotation, TypeVar) or is_comptime(annotation)):
+        raise CompileError(f"the kernel parameter {path!r} {_mistake(annotation)}")
 
 
 def _mistake(annotation: Any) -> str:
-    choices = "a scalar type such as f32, Array[f32], Tensor[f32] or Comptime[int]"
-    if annotation is inspect.Parameter.empty:
+    choices = "a scalar type such as f32, Array[f32], Tensor[f32], Comptime[int] or a struct"
+    if annotation is inspect.Parameter.empty or annotation is UNANNOTATED:
         return f"needs an annotation: {choices}"
     if annotation in Annotation.__subclasses__() and annotation.__name__ in ("Array", "Tensor"):
         return f"needs an element type, as in {annotation.__name__}[f32]"
-    for python, ours in ((int, "i32 or i64"), (float, "f32 or f64"), (bool, "bool_")):
+    if annotation is tuple:
+        return "needs the types of its items, as in tuple[f32, i32] or tuple[Array[f32], ...]"
+    for python, ours in (
+        (int, "i32 or i64"),
+        (float, "f32 or f64"),
+        (bool, "bool_"),
+        (complex, "complex64 or complex128"),
+    ):
         if annotation is python:
             return (
                 f"cannot be a Python {python.__name__}: write {ours}, or "

@@ -12,6 +12,8 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.inference import Inference
+from cubecl._compiler.frontend.lambdas import NestedFunction
+from cubecl._compiler.frontend.lists import Lists
 from cubecl._compiler.frontend.methods import Methods
 from cubecl._compiler.frontend.parameters import parameter
 from cubecl._compiler.frontend.signature import annotations, type_variables
@@ -46,6 +48,7 @@ def trace(
         methods.attempt = None
         b, failure = Context(program, inference, widths, floats, methods), None
         frame = Frame(b, definition.function, source, type_vars, inliner.inline)
+        b.lists = Lists(b)
         _enter(frame)
         try:
             for name, entry in entries.items():
@@ -84,27 +87,36 @@ def _type_vars(bindings: Mapping[str, Any]) -> dict[str, Any]:
 
 class _Inliner:
     def __init__(self) -> None:
-        self._parsed: dict[CubeFunction, tuple[Source, dict[str, Any]]] = {}
+        self._parsed: dict[object, tuple[Source, dict[str, Any]]] = {}
 
     def inline(
-        self, caller: Frame, callee: CubeFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self,
+        caller: Frame,
+        callee: CubeFunction | NestedFunction,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
     ) -> Any:
-        b, definition = caller.b, callee._definition
+        b, enclosing = caller.b, None
         if caller.depth == limits.CALL_DEPTH:
             raise CompileError(
                 f"calls nest deeper than the limit of {limits.CALL_DEPTH}: helpers are inlined, "
                 "so recursion must end on a compile-time condition"
             )
-        if callee not in self._parsed:
-            self._parsed[callee] = Source(definition), annotations(definition)
-        source, declared = self._parsed[callee]
-        arguments = calls.bind_specialized(callee, args, kwargs)
+        if isinstance(callee, NestedFunction):
+            enclosing, source, declared = callee.enclosing, callee.source, callee.annotations
+            function, arguments, fixed = enclosing.function, dict(kwargs), {}
+        else:
+            definition, fixed = callee._definition, callee._bindings
+            if (function := definition.function) not in self._parsed:
+                self._parsed[function] = Source(definition), annotations(definition)
+            source, declared = self._parsed[function]
+            arguments = calls.bind_specialized(callee, args, kwargs)
         type_vars = {
-            **caller.type_vars,
+            **(enclosing or caller).type_vars,
             **_bound_by(declared, arguments),
-            **_type_vars(callee._bindings),
+            **_type_vars(fixed),
         }
-        frame = Frame(b, definition.function, source, type_vars, self.inline, caller)
+        frame = Frame(b, function, source, type_vars, self.inline, caller, enclosing)
         for name, value in arguments.items():
             into = f"{name!r} of {source.name}()"
             frame.bind(name, _as_declared(frame, declared.get(name), frame.adopt(value), into))

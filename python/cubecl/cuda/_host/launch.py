@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from cubecl._errors import DeviceError
 from cubecl.abi._packer import Packer
+from cubecl.abi._text import parsed
 from cubecl.cuda._host.build import HostLibrary
-from cubecl.types import ScalarType
+from cubecl.types._structs import layout
 
 _Bytes: TypeAlias = NDArray[np.uint8]
 _ALIGNMENT = 32  # Of the start of each file, in the runner's memory.
@@ -77,11 +78,11 @@ class HostKernel:
 
     def _spans(self, addresses: Sequence[int], info: bytes) -> Iterator[_Span]:
         packer = self._packer
-        arguments = zip(packer._parameters, packer.unpack(info), strict=True)
+        arguments = zip(packer._parameters, packer._arguments(parsed(info)), strict=True)
         buffers = [(entry, spec) for entry, spec in arguments if entry.kind != "scalar"]
         for (entry, spec), address in zip(buffers, addresses, strict=True):
-            scalar = ScalarType(entry.scalar).resolve(packer._address_type)
-            yield _Span(entry.name, address, spec.buffer_len * scalar.size)
+            size = layout(entry.element(packer._address_type)).size
+            yield _Span(entry.name, address, spec.buffer_len * size)
 
     def _write_back(self, spans: list[_Span], inputs: list[_Bytes], results: list[_Bytes]) -> None:
         """Only what the kernel changed is written: another thread may be using a tensor's gaps."""

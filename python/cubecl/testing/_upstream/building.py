@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cubecl._errors import CompileError
+from cubecl.abi._signature import flatten
 from cubecl.cuda import RawKernel
 from cubecl.testing._upstream.batch import Batch, Module, Refusal, Stage, Text
 from cubecl.testing._upstream.project import RELEASES, Libraries, build_libraries
 from cubecl.types import AddressType
 from cubecl.types._base import check_choice
-from cubecl.types._parameters import BufferParameter
 
 if TYPE_CHECKING:
     from cubecl._backends.backend import Backend
@@ -109,8 +109,8 @@ class Upstream:
 
 def _emit(job: Job) -> _Emitted | Failure:
     def finish(translation: Translation, backend: Backend) -> _Emitted:
-        source, entries = translation.source(backend), job.kernel._packed_parameters()
-        buffers = [name for name, entry in entries.items() if isinstance(entry, BufferParameter)]
+        source, entries = translation.source(backend), flatten(job.kernel._packed_parameters())
+        buffers = [entry.name for entry in entries if entry.kind != "scalar"]
         written = dict(zip(buffers, translation.usage.written, strict=True))
         text = str(source) if job.rust is None else job.rust
         cube_dim = translation.target.cube_dim
