@@ -37,7 +37,15 @@ class Mode(enum.IntEnum):
 class Plain(enum.Enum):
     AUTO = 0
 
+@dataclasses.dataclass
+class Box:
+    items: list
+
 TABLE = [10, 20, 30]
+GRID = ((0.1, 0.2, 0.3), (1.5, 2.5, 3.5))
+CUBE = np.arange(24).reshape(2, 3, 4) ** 9
+BYTES = np.array([200, 7], np.uint8)
+MIXED = ((1, 0.5, P(2, 3)), (2, 0.25, P(4, 5)))
 
 def push(items, item):
     items.append(item)
@@ -60,6 +68,21 @@ def extend(items):
 @cube
 def doubled(values):
     return (2 * value for value in values)
+
+@cube
+def count(counts, n):
+    if n < 0:
+        return
+    counts[0] += 1
+    if n > 2:
+        counts[1] += n
+
+@cube
+def affine(scale, n, offset=0):
+    return scale * n + offset
+
+DOUBLE = functools.partial(affine, 2)
+POSITIVE = functools.partial(max, 0)
 
 @cube
 def late(n):
@@ -112,6 +135,14 @@ BUILT_INS = [
     "math.exp(u), math.exp2(u), math.expm1(u), math.log1p(u * u), math.atan2(u, a)",
     "math.log(v * v), math.log2(v * v), math.log10(v * v), math.sin(a), math.cos(u), math.tan(u)",
     "math.asin(u / 9), math.acos(u / 9), math.atan(u), math.sinh(u), math.cosh(u), math.tanh(u)",
+    "math.log(v * v, 2), math.degrees(u), math.radians(a), math.hypot(u, v, a), *math.frexp(u)",
+    "math.gamma(u * u + 1), math.lgamma(v * v + 3), math.ldexp(u, a), *math.modf(u)",
+    "math.remainder(u, v), math.nextafter(u, v), math.ulp(u) > 0, math.isclose(u, v, rel_tol=0.6)",
+    "math.dist((u, a), (v, 1)), math.prod((a, 3, a)), math.fsum((u, v, a)), a.bit_count()",
+    "operator.neg(a), operator.pos(u), operator.invert(a), operator.lshift(a, 2), a.bit_length()",
+    "operator.lt(a, u), operator.le(a, u), operator.gt(a, u), operator.ge(a, u), u.real, a.imag",
+    "operator.eq(a, u), operator.ne(a, u), operator.rshift(a, 1), a.conjugate()",
+    "assert a * a >= 0, format(a, '3d') ;; return a",
     "math.asinh(u), math.acosh(2 + u * u), math.atanh(u / 9)",
 ]
 
@@ -177,7 +208,110 @@ STATEMENTS = [
     "assert len(TABLE) == 3, 'short' ;; if not TABLE: ;;     raise ValueError ;; return a",
 ]
 
+PATTERNS = [
+    "match a: ;;     case 0 | 1: ;;         n = 1 ;;     case -7: ;;         n = b ;;     case _:"
+    " ;;         n = c ;; return n",
+    "match a, b: ;;     case (0, k) | (k, 0): ;;         return k ;;     case p, q if p == q:"
+    " ;;         return 50 ;;     case [*rest, k] if k > 0: ;;         return len(rest)"
+    " ;; return -1",
+    "match a: ;;     case Mode.MUL: ;;         return 1 ;;     case Plain.AUTO | 'a' | None | []:"
+    " ;;         return 2 ;;     case Mode.ADD: ;;         return 3 ;; return 4",
+    "match P(a, b): ;;     case Q(): ;;         return 0 ;;     case P(3, second=k) | P(k, 4):"
+    " ;;         return k ;;     case P(first=int(k)) as p: ;;         return k * p.second",
+    "k = 9 ;; match a: ;;     case k if bump(s) > b: ;;         pass ;;     case 2 if bump(s):"
+    " ;;         pass ;; return k, s[0]",
+    "k = 9 ;; match (a, b): ;;     case (3 | 2, k) if k > 0: ;;         k += 100 ;; return k",
+    "match a > 0, u: ;;     case True, 2.5: ;;         return 1 ;;     case False, float(w):"
+    " ;;         return w ;; return 0",
+    "match {'k': a, 'm': 'text'}: ;;     case {'z': _}: ;;         return 0"
+    " ;;     case {'k': 3, **rest}: ;;         return len(rest) ;;     case {'m': str(t)}:"
+    " ;;         return len(t)",
+    "match 'max': ;;     case 'min': ;;         return [][0] ;;     case 'max':"
+    " ;;         return a",
+    "n = 0 ;; for k in x: ;;     match k: ;;         case 0: ;;             continue"
+    " ;;         case 6 | 8: ;;             break ;;     n += k ;; return n",
+    "match Box([a, b]): ;;     case Box([0, k]): ;;         return k ;; return -1",
+    "match x: ;;     case None | 'all': ;;         return 0 ;; return 1",
+    "return (n := a + 1) * n, [n := n + k for k in (b, c)][0], n, sum((m := k) * m for k in (a, b))",
+    "if a > 0 and (n := x[a % 6]) > 1 and n < 6: ;;     return n ;; return -1",
+    "if not (a > 0 and (n := b + 1)): ;;     return 0 ;; return n",
+    "n = 5 ;; t = a > 0 or (n := b) > 0 ;; m = (k := c) if a else (k := 7) ;; return n, t, m, k",
+    "n = 0 ;; t = 0 < a < (n := b) ;; return n, t, (m if a > 0 and (m := c) else 9)",
+    "k = 0 ;; while k < 6 and (n := x[k]) != 0: ;;     k += 1 ;;     s[0] += n ;; return s[0]",
+    "k = 0 ;; while (n := x[k]) > 0 and k < 5: ;;     k += 1 ;; return n",
+]
+
+FUNCTIONS = [
+    "n = a ;; def f(k, m=n, *, q=1): ;;     return n * k + m + q ;; n = b"
+    " ;; return f(c), f(1, q=a)",
+    "def f(k: int) -> 'int': ;;     if k < 0: ;;         return n ;;     a = k + 1 ;;     return a"
+    " ;; n = 0 ;; for k in x: ;;     n += f(k) ;; return n, a",
+    "def f(n): ;;     return 1 if n == 0 else a * f(n - 1) ;; return f(3), *map(f, (1, 2))",
+    "def make(n): ;;     @cube ;;     def add(k): ;;         return k + n + c ;;     return add"
+    " ;; f, g = make(a), make(b) ;; return f(1), g(2)",
+    "def twice(f): ;;     return lambda k: f(f(k)) ;; @twice ;; def g(k): ;;     s[0] += k"
+    " ;;     return k + b ;; return g(a), s[0]",
+    "total = [0] ;; def add(k): ;;     if k > 0: ;;         total[0] += k ;; for k in x:"
+    " ;;     add(k)"
+    " ;; return total",
+    "DOUBLE(a), DOUBLE(a, offset=b), POSITIVE(a), functools.partial(DOUBLE, offset=c)(b)",
+    "f = functools.partial(affine, a, offset=b) ;; a = 0 ;; return f(c), f(1, offset=2)",
+    "functools.partial(math.hypot, u)(v), functools.partial(lambda p, q: p - q, a)(b)",
+    "for k, n in enumerate(x, a): ;;     s[0] += k * n ;; return s[0]",
+    "for k, (p, q) in enumerate(zip(x[1:], reversed(x))): ;;     s[0] = 3 * s[0] + k * p - q"
+    " ;; return s[0]",
+    "for k in reversed(range(a, b, c | 1)): ;;     s[0] = 3 * s[0] + k ;; return s[0]",
+    "for k in reversed(range(9, a, -2)): ;;     s[0] = 3 * s[0] + k ;; return s[0]",
+    "for (k, n), m, q in zip(enumerate(range(b, 9)), range(4, -9, -3), x): ;;     s[0] += k * n * m"
+    " ;;     s[1] += q ;; return s[0], s[1]",
+    "for w, n in zip((a, 2, c), x[: b & 3]): ;;     s[0] += w * n ;; return s[0]",
+    "for k, (n, w) in enumerate(zip(x, (q for q in TABLE))): ;;     if n == 0: ;;         continue"
+    " ;;     s[k] = w * TABLE[k] ;; return s[0], s[1], s[2], s[3]",
+    "pairs = zip(s, s[1:], strict=False) ;; for k, (p, _) in enumerate(pairs):"
+    " ;;     s[k + 1] = p + a ;; return s[3]",
+    "for p, q in zip(x[:4], s, strict=True): ;;     a += p + q ;; return a",
+]
+
+LISTS = [
+    "p = [0, 0.0] ;; for k in x: ;;     p[0] += k ;;     if k > 2: ;;         p[-1] += u * p[0]"
+    " ;; return p",
+    "p = [1, 2] ;; q = p ;; if a > 0: ;;     p[0] = b ;; else: ;;     q[1] = q[0] + c"
+    " ;; p.append(5) ;; return *p, sum(q)",
+    "m = [[0] * 2 for _ in range(2)] ;; row = m[1] ;; for k in x: ;;     for p in (0, 1):"
+    " ;;         for q in (0, 1): ;;             m[p][q] += k * (p + 2 * q) ;; return *m[0], *row",
+    "m = [[0] * 2] * 2 ;; if a: ;;     m[0][1] = b ;; return m[1]",
+    "box = Box([0, 0]) ;; p = box.items ;; for k in x: ;;     box.items[1] += k + p[1] ;; return p",
+    "p = [0, 0] ;; for k in x: ;;     count(p, k) ;; count(p, a) ;; return p",
+    "p = [0] ;; for k in x: ;;     old = p[:] ;;     t = (*p,) ;;     p[0] += k"
+    " ;;     s[0] += old[0] + t[0] ;; return s[0], p[0]",
+    "p = [0, 0, 0] ;; for k in (0, 1, 2): ;;     if x[k] == 0: ;;         p[0] = 9 ;;         break"
+    " ;;     p[k] += x[k] ;; return p",
+    "p = [1, 2, 3] ;; for n in p: ;;     if a > 0: ;;         p[2] += n ;;     s[0] += n"
+    " ;; return s[0]",
+    "p = [0] ;; q = p ;; if a: ;;     p[0] = 1 ;;     q = [5] ;; return *q, *p",
+    "p = [0] ;; if b: ;;     if a: ;;         q = p ;;     else: ;;         p[0] = 1"
+    " ;;         q = [5]"
+    " ;;     s[0] = q[0] ;; return s[0], *p",
+    "p = [0] ;; while p[0] < a: ;;     p[0] += 2 ;; return p",
+    "p = [0] ;; for k in x: ;;     s[0] += p[0] ;;     p[0] = 1 ;; return s[0]",
+    "p = [0] ;; if a > 0: ;;     p[0] = 1 ;; for k in x: ;;     p[0] += u ;; return p",
+    "if a < 0: ;;     return 0 ;; p = [0] ;; if b == 0: ;;     return 1 ;; for k in x:"
+    " ;;     p[0] += k ;; return p[0]",
+    "p = [(0, 0.0)] ;; d = {'n': 0} ;; for k in x: ;;     p[0] = (p[0][0] + k, u)"
+    " ;;     d['n'] += 1 ;; return *p[0], d['n']",
+    "p = [0, 0] ;; t = a > 0 and count(p, b) is None ;; return p",
+    "p = [] ;; for k in (0, 1): ;;     p.append(k) ;;     if x[k]: ;;         p[k] = u ;; return p",
+    "TABLE[a % 3], TABLE[a % 3 - 3], (0.1, 2)[a & 1] * u, b'ab'[b & 1], (True, False)[c & 1]",
+    "GRID[a & 1][b % 3], GRID[1][b % 3], GRID[a & 1][-1], *GRID[c & 1], len(GRID[a & 1])",
+    "row = GRID[a & 1] ;; return row[b % 3], row[0], sum(row)",
+    "CUBE[a & 1, b % 3, c & 3] + a, CUBE[a & 1][2][c & 3] + a, *[a + k for k in CUBE[1, b % 3]]",
+    "n, w, p = MIXED[a & 1] ;; return x[n], w, p.second, BYTES[b & 1] >> 1, (1j, 2)[a & 1].imag",
+]
+
 AGREEING = {
+    "patterns and :=": PATTERNS,
+    "functions and loops": FUNCTIONS,
+    "lists and tables": LISTS,
     "operators": OPERATORS,
     "built-ins": BUILT_INS,
     "expressions": EXPRESSIONS,
@@ -205,13 +339,36 @@ REFUSED = {
     "(a > 0) + (b > 0)": "write i32(...)",
     "x[-1]": "do not count from the end",
     "len(x[::2])": "cannot have a step",
-    "TABLE[a]": "const_array()",
+    "(a, b)[c]": "holds a run-time i64 cannot take a run-time index",
+    "{0: 1}[a]": "cannot take a run-time index",
+    "TABLE[a:]": "cannot be sliced at run time",
+    "TABLE[u]": "must be an integer",
+    "GRID[a, b]": "one index at a time",
+    "GRID[a][3]": "has no index 3",
+    "CUBE[a, b, c, a]": "rank 3, and got 4",
+    "((1,), (2, 3))[a]": "must have one length",
+    "(abs, max)[a]": "has the function abs",
+    "()[a]": "has 0 items",
+    "p = [0, 0] ;; p[a] = 1 ;; return p": "cannot be assigned at a run-time index",
+    "TABLE[0] = a ;; return 0": "cannot be changed at run time",
+    "if a: ;;     TABLE[0] = 10 ;; return 0": _CHANGED,
+    "p = [0] ;; for k in (0, 1): ;;     p.append(k) ;;     p[0] += x[k] ;;     if x[k]:"
+    " ;;         break ;; return p[0]": "under a run-time branch or loop",
+    "r = [0] ;; p = [[1]] ;; if a: ;;     p[0] = r ;; r[0] = 5 ;; return p[0]": "changed in place",
+    "p = [0] ;; if a: ;;     p[0] = b ;;     return p ;; return p": _CHANGED,
+    "list(enumerate(x))": "cannot take the items of enumerate()",
+    "for k in reversed(zip(x, s)): ;;     pass ;; return 0": "cannot be reversed",
+    "z = zip(x, s) ;; for p in zip(z, z): ;;     pass ;; return 0": "gives its items once",
+    "z = zip(x, s) ;; for k in x: ;;     for p in z: ;;         pass ;; return 0": "items once",
+    "functools.partial(x, 1)": "takes a function",
     "len(f'{a}')": "has no len()",
     "round(u, 1)": "too many positional arguments",
     "min(a, b, key=abs)": "unexpected keyword argument",
-    "math.log(u, 2)": "too many positional",
     "(lambda k: k)(k=1, **{'k': 2})": "given twice",
-    "(n := a)": "do not support :=",
+    "t = a and (n := b) ;; return n": "may be unassigned",
+    "if a or (n := b): ;;     return n ;; return 0": "may be unassigned",
+    "any((n := k) for k in (a, b))": "write a loop",
+    "(lambda: (n := a))()": "write a nested def",
     "late(a)()": "no one value",
     "p = [] ;; for k in (0, 1): ;;     if x[k]: ;;         continue ;;     p.append(k)"
     " ;; return len(p)": _CHANGED,
@@ -220,9 +377,6 @@ REFUSED = {
     "p = [0] ;; if a: ;;     return p ;; p[0] = 1 ;; return p": _CHANGED,
     "p = [0] ;; if a: ;;     return p ;; p[0] = 1 ;; return [5]": _CHANGED,
     "p = [] ;; if a: ;;     push(p, 1) ;; return len(p)": _CHANGED,
-    "p = [[0]] ;; if a: ;;     p[0][0] = 1 ;; return sum(sum(p, []))": _CHANGED,
-    "p = [0] ;; q = p ;; if a: ;;     p[0] = 1 ;;     q = [5] ;; return q": _CHANGED,
-    "p = [0] ;; for k in x: ;;     s[0] += p[0] ;;     p[0] = 1 ;; return s[0]": _CHANGED,
     "z = np.ones((2, 2)) ;; if a: ;;     z[0][0] = 5 ;; return z[0, 0]": _CHANGED,
     "p = [1] ;; g = iter(p) ;; if a: ;;     p.append(2) ;; return len(list(g))": _CHANGED,
     "p = [[]] ;; if a: ;;     push_inside(p) ;; return len(p[0])": _CHANGED,
@@ -241,22 +395,26 @@ REFUSED = {
     "for k in x: ;;     pass ;; return k": "no value outside that loop",
     "if a: ;;     n = 1 ;; return n": "may be unassigned",
     "for k in x: ;;     pass ;; else: ;;     return 1 ;; return 0": "else on a loop",
-    "assert a ;; return 0": "assert acts at compile time",
     "if a: ;;     raise ValueError ;; return 0": "raise acts at compile time",
     "P.first = a ;; return 0": "to the fields of a dataclass",
     "del a ;; return 0": "do not support",
-    "def f(): ;;     pass ;; return 0": "nested functions",
+    "def f(k): ;;     pass ;; return f()": "f(): missing a required argument: 'k'",
+    "def f(): ;;     return f() ;; return f()": "nest deeper than the limit",
+    "def f(): ;;     a = a + 1 ;; return f()": "'a' is used before it is assigned",
+    "def f(): ;;     nonlocal a ;;     a = 1 ;; return f()": "do not support nonlocal",
     "async def f(): ;;     await a ;;     async with a: ;;         async for k in a:"
     " ;;             pass ;; return 0": "do not support",
     "class C: ;;     pass ;; return 0": "do not support",
     "with a: ;;     return 0": "do not support",
     "try: ;;     return 0 ;; finally: ;;     pass": "nothing raises",
     "try: ;;     pass ;; except* ValueError: ;;     pass ;; return 0": "do not support",
-    "match a: ;;     case 0: ;;         return 0": "use if and elif",
+    "match x: ;;     case [p, q]: ;;         return p ;; return 0": "match a tuple of its items",
+    "match P(a, b): ;;     case P(1, 2, 3): ;;         return 0": "takes 2 patterns by position",
+    "match a, b: ;;     case 0, k: ;;         pass ;; return k": "may be unassigned",
     "import os ;; return 0": "top of the file",
     "from os import sep ;; return 0": "top of the file",
     "global TABLE ;; return 0": "globals are compile-time",
-    "nonlocal enclosing ;; return 0": "closure values are compile-time",
+    "nonlocal enclosing ;; return 0": "do not support nonlocal",
     "yield a ;; return 0": "do not support",
     "yield from (a, b) ;; return 0": "do not support",
 }

@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from cubecl._compiler import frontend
-from cubecl._language.declaring import emit, stands_for
+from cubecl._language.declaring import emit, library, stands_for
 
 
 @stands_for(print, folds=False)
@@ -29,6 +30,31 @@ def _len(value: object) -> int:
 def _range(first: int, stop: int | None = None, step: int = 1) -> object:
     bounds = (0, first, 1) if stop is None else (first, stop, step)
     return frontend.values.Range(*bounds)
+
+
+@stands_for(enumerate)
+def _enumerate(iterable: object, start: int = 0) -> Any:
+    return emit(frontend.sequences.enumerated, iterable, start)
+
+
+@stands_for(reversed)
+def _reversed(sequence: object, /) -> Any:
+    return emit(frontend.sequences.backwards, sequence)
+
+
+@stands_for(zip)
+def _zip(*iterables: object, strict: bool = False) -> Any:
+    return emit(frontend.sequences.zipped, iterables, strict, _require_equal_lengths)
+
+
+@library()
+def _require_equal_lengths(are_equal: bool) -> None:
+    assert are_equal, "zip(strict=True) got arguments of different lengths"
+
+
+@stands_for(functools.partial, is_lazy=True)
+def _partial(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+    return emit(frontend.calls.make_partial, function, args, kwargs)
 
 
 @stands_for(int)
@@ -163,7 +189,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     _declare_comparison(_name)
 for _name in ("neg", "pos", "invert"):
     _declare_unary(_name)
-for _function in (tuple, list, iter, zip, enumerate, reversed):
+for _function in (tuple, list, iter):
     _declare_rearranging(_function)
 for _query in (isinstance, type, hasattr, super, dataclasses.fields):
     _declare_inspecting(_query)

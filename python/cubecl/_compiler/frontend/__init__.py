@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from cubecl._compiler.frontend import (  # noqa: F401
         arithmetic,
         arrays,
+        assignments,
+        calls,
         complex_numbers,
         conditionals,
         containers,
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
         printing,
         reductions,
         reinterpreting,
+        sequences,
         structs,
         synchronization,
         texts,

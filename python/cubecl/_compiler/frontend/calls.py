@@ -45,6 +45,8 @@ def is_traced(callee: object) -> bool:
     """Whether calling something makes run-time code, whatever the arguments."""
     if isinstance(callee, CubeFunction | ScalarType | VectorType | ComplexType | Lambda):
         return True
+    if type(callee) is partial:
+        return is_traced(callee.func)
     meaning = _meaning(callee)
     return meaning is not None and not meaning.folds
 
@@ -62,6 +64,10 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
         return frame.inline(frame, callee, args, kwargs)
     if isinstance(callee, Lambda):
         return comptime.run(callee, *args, **kwargs)
+    if type(callee) is partial:
+        given = map(frame.adopt, callee.args)
+        keywords = {name: frame.adopt(value) for name, value in callee.keywords.items()}
+        return call(frame, frame.adopt(callee.func), [*given, *args], keywords | kwargs)
     if isinstance(callee, Method):
         return call(frame, callee.function, [callee.owner, *args], kwargs)
     if isinstance(callee, Runtime):
@@ -85,8 +91,6 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
     if isinstance(callee, ComplexType):
         return complex_numbers.cast(b, callee, args, kwargs)
     if meaning and not _folds(meaning, args, kwargs):
-        if not meaning.folds and callee is not print:  # `shared_array(np.float32, 8)`
-            args, kwargs = list(map(as_type, args)), {k: as_type(v) for k, v in kwargs.items()}
         is_constructor = meaning_of(callee) is None
         return _apply(b, meaning, [None, *args] if is_constructor else args, kwargs)
     if is_static((args, kwargs)):
@@ -96,6 +100,17 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
     if isinstance(owner := getattr(callee, "__self__", None), str) and callee.__name__ == "format":
         return texts.with_fields(owner, args, kwargs)
     raise CompileError(_refusal(callee, first_runtime((args, kwargs))))
+
+
+def make_partial(
+    _: Context, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> partial[Any]:
+    """`functools.partial`, which takes a built-in's method too."""
+    if isinstance(function, Method):
+        function, args = function.function, (function.owner, *args)
+    if isinstance(function, Runtime):
+        raise CompileError(f"partial() takes a function, not {describe(function)}")
+    return comptime.run(partial, function, *args, **kwargs)
 
 
 def _is_struct_or_class(value: object) -> bool:

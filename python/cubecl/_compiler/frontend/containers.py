@@ -89,7 +89,7 @@ def as_iterable(b: Context, value: Any) -> Any:
         if any(isinstance(bound, Runtime) for bound in bounds):
             raise CompileError(
                 "a range that is unrolled needs compile-time bounds: make them Comptime "
-                "parameters, or write a plain `for i in range(...)`, reversed by a step of -1"
+                "parameters, or write a plain `for` loop"
             )
         value = run(range, *bounds)
     elif isinstance(value, View | Strided):
@@ -114,9 +114,11 @@ def lazily(b: Context, value: Any) -> Iterator[Any]:
     fresh = None if isinstance(iterable, Iterator) else run(iter, iterable)
 
     def taken() -> Iterator[Any]:
-        while (
-            item := run(next, advancing(b, iterable) if fresh is None else fresh, end)
-        ) is not end:
+        while True:
+            b.lists.refresh()
+            item = run(next, advancing(b, iterable) if fresh is None else fresh, end)
+            if item is end:
+                return
             yield item
 
     return taken()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cubecl._compiler import limits
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
@@ -20,13 +20,18 @@ from cubecl._compiler.ir.nodes import Block, Memory, Node, Op, Program
 from cubecl._errors import CompileError
 from cubecl.types import ScalarType, isize
 
+if TYPE_CHECKING:
+    from cubecl._compiler.frontend.lambdas import NestedFunction
+    from cubecl._compiler.frontend.lists import Lists
+
 
 class Context(Builder):
     """A builder, with what the functions that are inlined into one kernel have in common."""
 
     # Call anything, or inline a function, from the one that is being traced. The tracer sets them.
     call: Callable[[Any, list[Any], dict[str, Any]], Any]
-    inline: Callable[[CubeFunction, list[Any], dict[str, Any]], Any]
+    inline: Callable[[CubeFunction | NestedFunction, list[Any], dict[str, Any]], Any]
+    lists: Lists
 
     def __init__(
         self,

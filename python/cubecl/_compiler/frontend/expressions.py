@@ -9,6 +9,7 @@ from functools import partial, reduce
 from types import MethodType
 from typing import Any
 
+from cubecl._compiler import frontend
 from cubecl._compiler.frontend import (
     arithmetic,
     arrays,
@@ -19,18 +20,20 @@ from cubecl._compiler.frontend import (
     members,
     operators,
     structs,
+    tables,
     texts,
 )
-from cubecl._compiler.frontend.conditionals import Test, as_test, choose, negation, quantify
+from cubecl._compiler.frontend.conditionals import Test, as_test, negation, quantify
 from cubecl._compiler.frontend.conversion import cast
 from cubecl._compiler.frontend.frame import Frame
+from cubecl._compiler.frontend.named_expressions import choose_assigning, confirm
+from cubecl._compiler.frontend.source import assigned_names
 from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
     Shape,
     Value,
     View,
-    describe,
     is_adaptable,
     is_static,
     known,
@@ -81,7 +84,9 @@ def blame(frame: Frame, node: ast.stmt | ast.expr, error: CompileError) -> None:
 def evaluate(frame: Frame, node: ast.expr) -> Any:
     """The value of an expression."""
     try:
+        frame.b.lists.refresh()
         value = _evaluate(frame, node)
+        frame.b.lists.refresh()
         if isinstance(node, _MAKING):
             frame.b.mutations.note_made(value)
         reader = (frame, node.id) if isinstance(node, ast.Name) else None
@@ -101,9 +106,7 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.BinOp():
             return _chain(frame, node)
         case ast.Subscript():
-            owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
-            frame.b.location = frame.locate(node)
-            return subscript(frame, owner, key)
+            return _subscript(frame, node)
         case ast.Call():
             return _call(frame, node)
         case ast.Attribute():
@@ -119,8 +122,12 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.BoolOp():
             return _short_circuit(frame, node.op, node.values, evaluate)
         case ast.IfExp():
-            options = (partial(evaluate, frame, option) for option in (node.body, node.orelse))
-            return choose(frame.b, condition(frame, node.test), *options)
+            options = [
+                partial(_given, frame, node.test, truth, partial(evaluate, frame, option))
+                for truth, option in ((True, node.body), (False, node.orelse))
+            ]
+            test = condition(frame, node.test)
+            return choose_assigning(frame, test, options, [node.body, node.orelse])
         case ast.Tuple() | ast.List():
             items = _items(frame, node.elts)
             return tuple(items) if isinstance(node, ast.Tuple) else items
@@ -146,10 +153,13 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.FormattedValue():
             return _formatted(frame, node)
         case ast.Lambda():
+            if assigned_names([node.body]):
+                raise CompileError("a lambda cannot have := in it: write a nested def")
             signature = lambdas.signature(node.args, partial(evaluate, frame))
             return lambdas.Lambda(signature, partial(_apply, frame, frame.inner, node.body))
         case ast.NamedExpr():
-            raise CompileError("kernels do not support :=, so assign in a statement of its own")
+            frontend.assignments.assign(frame, node.target, evaluate(frame, node.value))
+            return frame.locals[node.target.id].value
     raise CompileError("kernels do not support this kind of expression")
 
 
@@ -177,18 +187,33 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Any:
     return frame.adopt(members.attribute(frame.b, owner, node.attr))
 
 
-def subscript(frame: Frame, owner: Any, key: Any) -> Any:
+def _subscript(frame: Frame, node: ast.Subscript, is_indexed_again: bool = False) -> Any:
+    inner = node.value
+    # The rows in `TABLE[i][j]` need not be loaded.
+    if isinstance(inner, ast.Subscript) and not isinstance(node.slice, ast.Slice):
+        try:
+            owner = _subscript(frame, inner, is_indexed_again=True)
+            frame.b.mutations.require_current(owner)
+        except CompileError as error:
+            blame(frame, inner, error)
+            raise
+    else:
+        owner = evaluate(frame, inner)
+    key = evaluate(frame, node.slice)
+    frame.b.location = frame.locate(node)
+    return subscript(frame, owner, key, is_indexed_again)
+
+
+def subscript(frame: Frame, owner: Any, key: Any, is_indexed_again: bool = False) -> Any:
     """`owner[key]`."""
     if isinstance(owner, Runtime):
         return members.subscript(frame.b, owner, key)
     if method := members.special(frame.b, owner, "__getitem__"):
         return method(key)
     key = tuple(map(known, key)) if isinstance(key, tuple) else known(key)
-    if not is_static((key.start, key.stop) if isinstance(key, slice) else key):
-        raise CompileError(
-            f"{describe(owner)} cannot take a run-time index: pass it as an argument, copy it "
-            "with const_array(), or make the loop `for i in unroll(range(...))`"
-        )
+    is_known = is_static((key.start, key.stop) if isinstance(key, slice) else key)
+    if not is_known or (isinstance(owner, tables.Row) and not owner):
+        return tables.subscript(frame.b, owner, key, is_indexed_again)
     return frame.adopt(frame.b.mutations.run(partial(comptime.run, operator.getitem, owner, key)))
 
 
@@ -322,10 +347,16 @@ def _generator(
                 yield evaluate(frame, item)
 
     first, outer = iterable_of(clauses[0]), frame.inner
+    region, assigns = frame.b.mutations.innermost, assigned_names([item, *clauses])
 
     def start() -> Iterator[Any]:
         scope, pending, end = outer.new_child(), results(0, first), object()
         while True:
+            if assigns and frame.b.mutations.innermost is not region:
+                raise CompileError(
+                    "a generator with := in it cannot be advanced under a run-time condition, as "
+                    "any() and all() do: write a loop"
+                )
             with _in_scope(frame, scope):
                 value = next(pending, end)
             if value is end:
@@ -360,14 +391,22 @@ def _short_circuit(
 ) -> Any:
     """`and` or `or`. It leans left, so that a long one does not nest."""
     result = value_of(frame, operands[0])
-    for operand in operands[1:]:
+    for position, operand in enumerate(operands[1:], 1):
         test = as_test(frame.b, result)
         is_and = isinstance(symbol, ast.And)
         is_logical = isinstance(result, Value) and result.type is bool_
         stop = partial(lambda value: value, not is_and if is_logical else result)
-        go_on = partial(value_of, frame, operand)
-        result = choose(frame.b, test, *((go_on, stop) if is_and else (stop, go_on)))
+        so_far = ast.BoolOp(symbol, list(operands[:position]))
+        go_on = partial(_given, frame, so_far, is_and, partial(value_of, frame, operand))
+        result = choose_assigning(
+            frame, test, (go_on, stop) if is_and else (stop, go_on), [operand]
+        )
     return result
+
+
+def _given(frame: Frame, test: ast.expr, truth: bool, option: Callable[[], Any]) -> Any:
+    confirm(frame, test, truth)
+    return option()
 
 
 def _compare(
@@ -378,13 +417,13 @@ def _compare(
     if len(rest) == 1:
         return result
     go_on = partial(_compare, frame, right, symbols[1:], rest[1:])
-    return choose(frame.b, as_test(frame.b, result), go_on, lambda: False)
+    return choose_assigning(frame, as_test(frame.b, result), (go_on, lambda: False), rest[1:])
 
 
 def _compare_pair(frame: Frame, symbol: ast.cmpop, left: Any, right: Any) -> Any:
     b = frame.b
     if isinstance(symbol, ast.Is | ast.IsNot):
-        is_same = _is_identical(frame, left, right)
+        is_same = is_identical(frame, left, right)
         return is_same if isinstance(symbol, ast.Is) else negation(b, is_same)
     if not isinstance(symbol, ast.In | ast.NotIn):
         return operators.compare(b, OPERATORS[type(symbol)], left, right)
@@ -409,7 +448,7 @@ def _is_among(frame: Frame, item: Any, group: Any) -> Any:
     return reduce(partial(operators.binary, b, "or"), matches, False)
 
 
-def _is_identical(frame: Frame, left: Any, right: Any) -> Test:
+def is_identical(frame: Frame, left: Any, right: Any) -> Test:
     """`left is right`. A run-time number has no identity, but there is just one True."""
     if left is right or not all(map(_is_scalar, (left, right))) or is_static((left, right)):
         return left is right

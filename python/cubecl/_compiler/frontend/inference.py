@@ -6,7 +6,7 @@ one trace holds in the next. Types only widen, which bounds the number of traces
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from cubecl._compiler.frontend.promotion import promote_kinds
@@ -32,6 +32,7 @@ class Inference:
         self._defaults: dict[Origin, Kind] = {}
         self.observed: set[Origin] = set()  # Those that run-time values are assigned to.
         self._varying: set[Hashable] = set()
+        self._varying_items: dict[Hashable, list[tuple[Hashable, Hashable]]] = {}
         self._occurrences: Counter[Hashable] = Counter()
         self._learnt = False
 
@@ -95,6 +96,16 @@ class Inference:
         count = len(self._varying)
         self._varying.update(fields)
         self._learnt |= len(self._varying) > count
+
+    def items_varying_in(self, statement: Hashable) -> Sequence[tuple[Hashable, Hashable]]:
+        """The lists and indices whose items have turned out to need a variable. See `lists`."""
+        return self._varying_items.get(statement, ())
+
+    def vary_item(self, statement: Hashable, owner: Hashable, key: Hashable) -> None:
+        items = self._varying_items.setdefault(statement, [])
+        if (owner, key) not in items:
+            items.append((owner, key))
+            self._learnt = True
 
     def advance(self) -> bool:
         """End a trace. Tells whether another is needed."""

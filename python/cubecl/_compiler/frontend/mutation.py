@@ -15,8 +15,8 @@ The copy and what it may be in Python are twins: changing one makes the others s
 """
 
 import sys
-from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -107,10 +107,14 @@ class Mutations:
         # By id: each object that the trace made, and the conditions that it was made under.
         self._made: dict[int, tuple[object, dict[Region, int]]] = {}
         self._maybe_stored: set[int] = set()
-        # By id: the ids of the originals that a copy may be, and all that may be an original.
-        self._originals: dict[int, set[int]] = {}
+        # By id: the originals that a copy may be, and all that may be an original.
+        self._originals: dict[int, dict[int, object]] = {}
         self._twins: dict[int, dict[int, object]] = {}
-        self._identities: dict[int, Hashable] = {}  # Of structs, the same in each trace.
+        # By id, a name for each struct, list and dict that is the same in each trace.
+        self._identities: dict[int, Hashable] = {}
+        self._by_identity: dict[Hashable, object] = {}
+        self._ages: dict[int, int] = {}
+        self._made_here: Counter[Location | None] = Counter()
         self._assigned: set[int] = set()
         self._frozen: dict[int, tuple[object, str]] = {}
         self._stale: dict[int, _Stale] = {}
@@ -123,6 +127,27 @@ class Mutations:
     def loop(self) -> Region | None:
         """The innermost run-time loop."""
         return next((region for region in reversed(self._regions) if region.is_loop), None)
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        """Those around the cursor, the outermost first."""
+        return self._regions
+
+    @property
+    def innermost(self) -> Region | None:
+        return self._regions[-1] if self._regions else None
+
+    @property
+    def made_count(self) -> int:
+        return len(self._made)
+
+    def age(self, value: object) -> int:
+        """How many objects the trace had made before a list or a dict."""
+        return self._ages[id(value)]
+
+    def made_as(self, identity: Hashable) -> object:
+        """The list or the dict that has an identity, if it has been made yet."""
+        return self._by_identity.get(identity)
 
     @contextmanager
     def inside(self, region: Region) -> Iterator[None]:
@@ -142,12 +167,16 @@ class Mutations:
         self._stale |= first.changed
 
     def note_start(self, iterator: object, rewind: Callable[[], None]) -> None:
-        for region in self._entered_since(iterator):
+        for region in self.entered_since(iterator):
             region.rewinds[id(iterator)] = rewind
 
     def note_made(self, value: object) -> None:
         """Note an expression's result, if it is a new object that can change."""
         if isinstance(value, (*MUTABLE, Iterator)) and id(value) not in self._made:
+            if isinstance(value, list | dict):
+                self._made_here[location := self._locate()] += 1
+                identity = self._identities[id(value)] = location, self._made_here[location]
+                self._by_identity[identity], self._ages[id(value)] = value, len(self._made)
             self._note_made(value)
 
     def _note_made(self, value: object) -> None:
@@ -182,18 +211,17 @@ class Mutations:
     def was_made(self, value: object) -> bool:
         return id(value) in self._made and id(value) not in self._maybe_stored
 
-    def originals(self, value: object) -> set[int]:
-        """The ids of the objects that a value may be in Python."""
-        return self._originals.get(id(value)) or {id(value)}
+    def originals(self, value: object) -> dict[int, object]:
+        """The objects that a value may be in Python, by id."""
+        return self._originals.get(id(value)) or {id(value): value}
 
     def note_copy(self, copy: object, sources: Iterable[object]) -> None:
         """Note a list or a dataclass that in Python would be one of `sources`."""
-        originals = self._originals[id(copy)] = {id(copy)}
+        originals = self._originals[id(copy)] = {id(copy): copy}
         for source in sources:
             originals |= self.originals(source)
-            self._twins.setdefault(id(source), {})[id(source)] = source
-        for original in originals:
-            self._twins.setdefault(original, {})[id(copy)] = copy
+        for key, original in originals.items():
+            self._twins.setdefault(key, {key: original})[id(copy)] = copy
 
     def freeze(self, value: object, reason: str) -> None:
         """Refuse later changes to a value's lists and dataclasses, and those of the next trip."""
@@ -215,14 +243,15 @@ class Mutations:
 
     def is_unconditional(self, value: object) -> bool:
         """Whether no run-time condition has been added since an object was made."""
-        return not self._entered_since(value)
+        return not self.entered_since(value)
 
     def note_field(self, struct: object, field: Hashable) -> None:
         """Note that a field has been given a value, and is no variable."""
         for region in self.regions_since(struct):
             region.fields.add(field)
 
-    def _entered_since(self, value: object) -> list[Region]:
+    def entered_since(self, value: object) -> list[Region]:
+        """The regions that have put a run-time condition on the code since an object was made."""
         _, before = self._made.get(id(value), (None, {}))
         return [region for region in self._regions if region.conditions != before.get(region, 0)]
 
@@ -236,7 +265,7 @@ class Mutations:
 
         A loop's next trip would see it, and a view of an array or an iterator over a list would.
         """
-        for region in self._entered_since(value):
+        for region in self.entered_since(value):
             if region.is_loop or (region.jumps is None and not isinstance(value, Iterator)):
                 raise CompileError(_advice(value))
             region.changed[id(value)] = _Stale(value, _advice(value), self._locate())

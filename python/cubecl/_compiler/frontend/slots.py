@@ -181,15 +181,20 @@ class _Copies:
         self.sources.append(source)
         if not self.copies:
             return
-        sharers = {self}
-        for original in mutations.originals(source):
-            sharers.add(self.b.carried_by.setdefault((mutations.loop, original), self))
-        if len(sharers) > 1 or mutations.is_from_outside_a_loop(source):
+        originals = mutations.originals(source)
+        sharers = {
+            self,
+            *(self.b.carried_by.setdefault((mutations.loop, k), self) for k in originals),
+        }
+        others = [
+            it for key, it in originals.items() if key not in mutations.originals(self.copies[0])
+        ]
+        if len(sharers) > 1 or any(map(mutations.is_from_outside_a_loop, others)):
             reason = (
                 f"{self.name} may be a {type(source).__name__} that the loop also has under "
                 "another name, and one of them is changed in place: change a copy"
             )
-            mutations.freeze(source, reason)
+            mutations.freeze([source, *others], reason)
             for copy in (copy for sharer in sharers for copy in sharer.copies):
                 if mutations.was_changed(copy):
                     raise CompileError(reason)
@@ -211,7 +216,10 @@ class _Sequence:
         # Named tuples of different classes have only their positions in common.
         records = {type(value) for value in values if is_struct(type(value))}
         self.record = type(self.first) if records == {type(self.first)} else None
-        columns = list(zip(*(parts_of(value) or () for value in values), strict=True))
+        # An item that is a variable is read on each path. Here only its type counts.
+        with b.inside([]) as reads:
+            columns = list(zip(*map(b.lists.parts, values), strict=True))
+        hidden = {*hidden, *reads} if reads and hidden is not None else hidden
         names = field_names(self.record) if self.record else [None] * len(columns)
         self.slots = [
             _declare_field(b, name, self.record, field, column, hidden)
@@ -219,7 +227,7 @@ class _Sequence:
         ]
 
     def write(self, value: Any) -> None:
-        parts = list(parts_of(value) or ())
+        parts = self.b.lists.parts(value)
         if not isinstance(value, tuple | list) or len(parts) != len(self.slots):
             raise _conflict(self.name, self.first, value)
         if self.record and is_struct(type(value)) and type(value) is not self.record:

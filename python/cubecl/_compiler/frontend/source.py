@@ -1,11 +1,14 @@
 """From a function to its syntax tree, and from the tree's nodes back to the user's text."""
 
 import ast
+import copy
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cubecl._compiler.function import Definition
 from cubecl._errors import CompileError, Location
+
+Located = ast.stmt | ast.expr | ast.arg | ast.pattern
 
 
 class Source:
@@ -25,10 +28,17 @@ class Source:
                 "exec(), %%time, `python -c` or the plain prompt. If the file has been edited "
                 "since it was imported, reload it. In a PyInstaller build, add it with --add-data"
             )
-        self.tree = tree
-        self.local_names = assigned_names(tree.body) | {
-            node.arg for node in ast.walk(tree.args) if isinstance(node, ast.arg)
-        }
+        self._take(tree)
+
+    def _take(self, tree: ast.FunctionDef) -> None:
+        self.tree, self.name = tree, tree.name
+        self.local_names = assigned_names(tree.body) | {node.arg for node in parameters_of(tree)}
+
+    def nested(self, tree: ast.FunctionDef) -> "Source":
+        """The source of a function that is defined within this one."""
+        inner = copy.copy(self)
+        inner._take(tree)
+        return inner
 
     def _parse(self) -> ast.stmt | None:
         """The statement at the function's first line.
@@ -50,12 +60,9 @@ class Source:
 
     def parameter(self, name: str) -> ast.arg:
         """Where the function declares a parameter."""
-        declared = self.tree.args
-        listed = [*declared.posonlyargs, *declared.args, *declared.kwonlyargs]
-        listed += filter(None, (declared.vararg, declared.kwarg))
-        return next(node for node in listed if node.arg == name)
+        return next(node for node in parameters_of(self.tree) if node.arg == name)
 
-    def locate(self, node: ast.stmt | ast.expr | ast.arg, caller: Location | None) -> Location:
+    def locate(self, node: Located, caller: Location | None) -> Location:
         """Where a node is. Only its first line is marked."""
         line = node.lineno + self._skipped
         text = self._lines[line - 1].rstrip()
@@ -73,13 +80,33 @@ def _starts_statement(line: str, indent: int) -> bool:
     return line.lstrip()[:1] not in ("", "#") and _indentation(line) <= indent
 
 
-def assigned_names(statements: Iterable[ast.AST]) -> set[str]:
-    """The names that statements bind."""
-    return {
-        node.id
-        for node in outside_expressions(statements)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
+def parameters_of(function: ast.FunctionDef) -> list[ast.arg]:
+    declared = function.args
+    listed = [*declared.posonlyargs, *declared.args, *declared.kwonlyargs]
+    return [*listed, *filter(None, (declared.vararg, declared.kwarg))]
+
+
+def assigned_names(roots: Iterable[ast.AST]) -> set[str]:
+    """The locals that statements, patterns or expressions bind."""
+    names, stack = set(), list(roots)
+    while stack:
+        match node := stack.pop():
+            case ast.Name():
+                if isinstance(node.ctx, ast.Store):
+                    names.add(node.id)
+            case ast.FunctionDef():
+                names.add(node.name)
+                stack += node.args, *node.decorator_list
+            case ast.Lambda():
+                stack.append(node.args)
+            case ast.comprehension():
+                stack += node.iter, *node.ifs
+            case ast.MatchAs(name=name) | ast.MatchStar(name=name) | ast.MatchMapping(rest=name):
+                names |= {name} if name else set()
+                stack += ast.iter_child_nodes(node)
+            case _:
+                stack += ast.iter_child_nodes(node)
+    return names
 
 
 def subscripted_names(statements: Iterable[ast.AST]) -> set[str]:
@@ -98,10 +125,11 @@ def loop_variables(statements: Iterable[ast.AST]) -> set[str]:
 
 
 def outside_expressions(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Statements and assignment targets, without the expressions that they evaluate."""
+    """Statements and assignment targets, without their expressions and functions' bodies."""
     stack = list(roots)
     while stack:
         node = stack.pop()
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
             yield node
-            stack.extend(ast.iter_child_nodes(node))
+            if not isinstance(node, ast.FunctionDef):
+                stack.extend(ast.iter_child_nodes(node))

@@ -1,22 +1,32 @@
 """Traces the statements of one function."""
 
 import ast
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
 
 from cubecl._compiler.builtin import Position
-from cubecl._compiler.frontend import assignments, calls, containers, counting, members, slots
+from cubecl._compiler.frontend import (
+    assignments,
+    calls,
+    containers,
+    counting,
+    patterns,
+    printing,
+    sequences,
+    slots,
+)
+from cubecl._compiler.frontend.conditionals import Test, as_test
 from cubecl._compiler.frontend.expressions import bind_target, blame, condition, evaluate
 from cubecl._compiler.frontend.frame import Edge, Frame, Local, Unusable
 from cubecl._compiler.frontend.mutation import Region
+from cubecl._compiler.frontend.named_expressions import confirm
 from cubecl._compiler.frontend.source import assigned_names, loop_variables, subscripted_names
 from cubecl._compiler.frontend.values import (
     Range,
-    Strided,
     Value,
-    View,
     describe,
     is_static,
 )
@@ -24,16 +34,15 @@ from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.nodes import Block, Node, Op, walk
 from cubecl._errors import CompileError
+from cubecl.types import bool_
 
 RESULT = "the result"  # The local that a helper's `return` assigns.
 _UNSUPPORTED = {
-    ast.FunctionDef: "nested functions: define it outside, with @cube",
     ast.Import: "import: move it to the top of the file",
     ast.ImportFrom: "import: move it to the top of the file",
     ast.Global: "global: globals are compile-time, so write results to an array",
-    ast.Nonlocal: "nonlocal: closure values are compile-time, so write results to an array",
+    ast.Nonlocal: "nonlocal: return the value, or keep it in a list, a dataclass or an array",
     ast.Try: "try: nothing raises at run time",
-    ast.Match: "match: use if and elif",
 }
 
 
@@ -72,13 +81,17 @@ class Statements:
             for name in self._changed(body):
                 reason = f"{name!r} has no one value after {frame.source.name}() returns early"
                 frame.locals[name] = Local(Unusable(reason))
+        self.b.lists.refresh()
         return frame.read(RESULT)
 
     def _block(self, statements: Sequence[ast.stmt]) -> bool:
         for node in statements:
             self.b.location = self.frame.locate(node)
             try:
-                if not self._statement(node):
+                self.b.lists.begin_statement()
+                goes_on = self._statement(node)
+                self.b.lists.end_statement(goes_on)
+                if not goes_on:
                     return False
             except CompileError as error:
                 blame(self.frame, node, error)
@@ -101,6 +114,10 @@ class Statements:
                     raise CompileError("this does nothing: add () to call it")
             case ast.If():
                 return self._if(node)
+            case ast.Match():
+                return self._match(evaluate(frame, node.subject), node.cases)
+            case ast.FunctionDef():
+                assignments.define(frame, node)
             case ast.For() | ast.While():
                 if node.orelse:
                     raise CompileError("kernels do not support else on a loop")
@@ -125,8 +142,9 @@ class Statements:
     def _assert(self, node: ast.Assert) -> None:
         test = condition(self.frame, node.test)
         if not isinstance(test, bool):
-            raise CompileError("assert acts at compile time, and this is a run-time condition")
-        if not test:
+            self.b.location, cause = self.frame.locate(node), node.msg or ast.Constant("")
+            printing.check(self.b, test.lanes[0], partial(evaluate, self.frame, cause))
+        elif not test:
             message = f": {evaluate(self.frame, node.msg)}" if node.msg else ""
             raise CompileError(f"assertion failed{message}")
 
@@ -150,7 +168,7 @@ class Statements:
         for name, slot in carried.items():
             slot.write(self.frame.read(name))
 
-    def _changed(self, statements: Sequence[ast.stmt]) -> set[str]:
+    def _changed(self, statements: Sequence[ast.AST]) -> set[str]:
         """The locals that statements may give a new value, a vector with a new lane included."""
         present = self.frame.locals
         return assigned_names(statements) | {
@@ -176,18 +194,40 @@ class Statements:
         return True
 
     def _if(self, node: ast.If) -> bool:
+        test = condition(self.frame, node.test)
+        options = [partial(self._block, statements) for statements in (node.body, node.orelse)]
+        return self._branch(test, node.test, options, [node])
+
+    def _match(self, subject: Any, cases: Sequence[ast.match_case]) -> bool:
+        for position, case in enumerate(cases):
+            test = patterns.enter(self.frame, case, subject)
+            if test is not False:
+                rest = partial(self._match, subject, cases[position + 1 :])
+                options = [partial(self._block, case.body), rest]
+                return self._branch(test, case, options, cases[position:])
+        return True
+
+    def _branch(
+        self,
+        test: Test,
+        tested: ast.expr | ast.match_case,
+        options: Sequence[Callable[[], bool]],
+        nodes: Sequence[ast.AST],
+    ) -> bool:
+        """Trace the first option where a test holds, and else the second. `nodes` has both."""
         b, frame = self.b, self.frame
-        test = condition(frame, node.test)
         if isinstance(test, bool):
-            return self._block(node.body if test else node.orelse)
+            confirm(frame, tested, test)
+            return options[not test]()
         (chosen,), location, before = test.lanes, b.location, frame.locals
-        names = self._changed([node])
+        names = self._changed(nodes)
         paths: list[Edge | None] = []
         blocks: list[Block] = [[], []]
-        for block, statements in zip(blocks, (node.body, node.orelse), strict=True):
+        for block, option in zip(blocks, options, strict=True):
             frame.locals = dict(before)
             with b.branch(block, is_else=block is blocks[1]):
-                paths.append(Edge(block, frame.locals) if self._block(statements) else None)
+                confirm(frame, tested, block is blocks[0])
+                paths.append(Edge(block, frame.locals) if option() else None)
         frame.locals, b.location = before, location
         edges = [path for path in paths if path]
         if len(edges) == 1:
@@ -219,40 +259,63 @@ class Statements:
     def _for(self, node: ast.For) -> bool:
         frame = self.frame
         iterable = evaluate(frame, node.iter)
-        if isinstance(iterable, View | Strided):
-            whole = Range(0, members.length(self.b, iterable), 1)
-            return self._counted(node, whole, lambda i: members.subscript(self.b, iterable, i))
+        if not isinstance(iterable, Range) and sequences.has_run_time_length(self.b, iterable):
+            trips = sequences.trips(self.b, iterable)
+            if trips.is_unrolled:
+                return self._unrolled(node, partial(self._rounds, node, trips))
+            return self._counted(node, Range(0, self.b.isize(trips.length), 1), trips.item)
         if isinstance(iterable, range) and not self._is_comptime(node):
             iterable = Range(iterable.start, iterable.stop, iterable.step)
         if isinstance(iterable, Range):
             return self._counted(node, iterable, lambda counter: counter)
         items = containers.iterate(self.b, iterable)
-        return self._unrolled(node, map(partial(bind_target, frame, node.target), items))
+        return self._unrolled(node, lambda _: map(partial(bind_target, frame, node.target), items))
+
+    def _rounds(self, node: ast.For, trips: sequences.Trips, leave: _Exit) -> Iterator[None]:
+        """Unroll a loop that may also end at a run-time length."""
+        for trip in itertools.count():
+            test = as_test(self.b, Value.of(bool_, self.b.apply(ops.GT, trips.length, trip)))
+            if test is False:
+                return
+            self._unless(test, leave)
+            try:
+                item = trips.item(trip)
+            except StopIteration:
+                return
+            bind_target(self.frame, node.target, item)
+            yield
+
+    def _unless(self, test: Test, leave: _Exit) -> bool:
+        """Jump if a test fails."""
+        if isinstance(test, bool):
+            return test or self._jump(leave)
+        with self.b.when(self.b.negate(test.lanes[0])):
+            self._jump(leave)
+        return True
 
     def _while(self, node: ast.While) -> bool:
-        def rounds() -> Iterator[None]:
+        def rounds(_: _Exit) -> Iterator[None]:
             while condition(self.frame, node.test):
                 self.b.repeat()
                 yield
 
         def enter(leave: _Exit) -> bool:
-            test = condition(self.frame, node.test)
-            if isinstance(test, bool):
-                return test or self._jump(leave)
-            with self.b.when(self.b.negate(test.lanes[0])):
-                self._jump(leave)
-            return True
+            goes_on = self._unless(condition(self.frame, node.test), leave)
+            confirm(self.frame, node.test, True)
+            return goes_on
 
         if self._is_comptime(node):
-            return self._unrolled(node, rounds())
+            return self._unrolled(node, rounds)
         return self._loop(node, Node(ops.LOOP, blocks=([],), location=self.b.location), enter)
 
-    def _unrolled(self, node: ast.For | ast.While, rounds: Iterator[None]) -> bool:
+    def _unrolled(
+        self, node: ast.For | ast.While, rounds: Callable[[_Exit], Iterator[None]]
+    ) -> bool:
         """Repeat a loop's body each time that `rounds` yields."""
         leave, names = _Exit(ops.LEAVE), self._changed([node])
 
         def repetitions() -> bool:
-            for _ in rounds:
+            for _ in rounds(leave):
                 again = _Exit(ops.LEAVE)
                 self._loops.append((leave, again))
                 goes_on = self._scope(again, lambda: self._block(node.body), names)

@@ -7,6 +7,7 @@ numbers are literals, which have no type until they meet one.
 from __future__ import annotations
 
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Sequence, ValuesView
+from functools import partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -409,11 +410,13 @@ def stored(struct: Any) -> dict[str, Any]:
 
 
 def parts_of(value: Any) -> Iterable[Any] | None:
-    """What a tuple, a list, a dict, a struct or a struct's method holds; None for any other."""
+    """What a tuple, a list, a dict, a struct, its method or a `partial` holds; else None."""
     if isinstance(value, tuple):
         return tuple.__iter__(value)
     if isinstance(value, list | dict | ValuesView | ItemsView):
         return value.values() if isinstance(value, dict) else value
+    if type(value) is partial:
+        return (value.func, *value.args, *value.keywords.values())
     if type(value) is MethodType and is_struct(type(value.__self__)):
         return (value.__self__,)
     return stored(value).values() if is_struct(type(value)) else None

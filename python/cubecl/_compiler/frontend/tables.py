@@ -1,0 +1,194 @@
+"""A compile-time tuple, list or NumPy array at a run-time index, as a constant array."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cubecl._compiler import limits
+from cubecl._compiler.frontend import (
+    complex_numbers,
+    declarations,
+    members,
+    operators,
+    structs,
+)
+from cubecl._compiler.frontend.conditionals import as_test, choose
+from cubecl._compiler.frontend.context import Context
+from cubecl._compiler.frontend.conversion import integer
+from cubecl._compiler.frontend.mutation import is_mutable_struct
+from cubecl._compiler.frontend.values import (
+    UNTYPED_FLOAT,
+    Bounded,
+    Runtime,
+    Value,
+    describe,
+    first_runtime,
+    is_complex,
+    literal,
+    literals_in,
+    stored,
+)
+from cubecl._compiler.ir import numbers
+from cubecl._errors import CompileError
+from cubecl.types import ScalarType, i32, i64, u32, u64
+from cubecl.types._dtypes import as_type
+from cubecl.types._structs import is_struct
+
+
+class Row(tuple[Any, ...]):
+    """`table[i]` of a table with more axes. It can take another run-time index."""
+
+    table: Any
+    indices: tuple[Any, ...]
+
+
+Row.__name__ = "tuple"  # What messages call it.
+
+
+def subscript(b: Context, table: Any, key: Any, is_indexed_again: bool = False) -> Any:
+    """`table[key]`. A row that `is_indexed_again` at once need not have its items."""
+    indices = key if isinstance(key, tuple) else (key,)
+    if isinstance(table, Row):
+        table, indices = table.table, (*table.indices, *indices)
+    elif not isinstance(table, np.ndarray) and isinstance(key, tuple):
+        raise CompileError(f"{describe(table)} takes one index at a time, as in table[i][j]")
+    if not isinstance(table, tuple | list | np.ndarray | bytes | range):
+        raise _refusal(table)
+    if (found := first_runtime(table)) is not None:
+        raise CompileError(
+            f"a {type(table).__name__} that holds {describe(found)} cannot take a run-time index: "
+            "use a local_array, or make the loop `for i in unroll(range(...))`"
+        )
+    if any(isinstance(index, slice) or index is ... for index in indices):
+        raise CompileError("a table cannot be sliced at run time: copy it with const_array()")
+    if not isinstance(table, np.ndarray):
+        table = list(table[: limits.CONSTANT_BYTES + 1])
+    if len(indices) > 1 or isinstance(table, np.ndarray):
+        return _of_block(b, table, indices, is_indexed_again)
+    return _of_column(b, table, indices[0], is_indexed_again)
+
+
+def _refusal(table: Any) -> CompileError:
+    return CompileError(
+        f"{describe(table)} cannot take a run-time index, as a tuple, a list or a NumPy array of "
+        "numbers can: make the loop `for i in unroll(range(...))`, or use `match`"
+    )
+
+
+def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool = False) -> Any:
+    """An item of a list. Tuples and structs are looked up field by field, each in its own type."""
+    first = column[0] if column else 0
+    if all(literal(item) is not None or is_complex(item) for item in column):
+        return _of_block(b, column, (index,), False)
+    if is_struct(type(first)) and not is_mutable_struct(first):
+        if all(type(item) is type(first) for item in column):
+            rows = list(map(stored, column))
+            fields = {name: _of_column(b, [row[name] for row in rows], index) for name in rows[0]}
+            return structs.make(b, type(first), fields)
+    elif all(isinstance(item, tuple | list | np.ndarray) for item in column):
+        if len(set(map(len, column))) > 1:
+            raise CompileError("the rows of a table with a run-time index must have one length")
+        if {type(literal(it)) for it in _flat(column)} in ({bool}, {int}, {float}):
+            return _of_block(b, column, (index,), is_indexed_again)
+        items = [_of_column(b, list(part), index) for part in zip(*column, strict=True)]
+        return _row(items, column, (index,))
+    if all(item is first for item in column) and not is_mutable_struct(first):
+        return first
+    odd = next((it for it in column if literal(it) is None), first)
+    raise CompileError(
+        f"a table with a run-time index holds numbers, or tuples or immutable structs of one "
+        f"form, and this one has {describe(odd)}: make the loop `for i in unroll(range(...))`"
+    )
+
+
+def _flat(rows: Any) -> list[Any]:
+    is_row = type(rows) in (tuple, list, np.ndarray)
+    return [item for row in rows for item in _flat(row)] if is_row else [rows]
+
+
+def _row(items: Sequence[Any], table: Any, indices: tuple[Any, ...]) -> Row:
+    row = Row(items)
+    row.table, row.indices = table, indices
+    return row
+
+
+def _of_block(b: Context, table: Any, indices: tuple[Any, ...], is_indexed_again: bool) -> Any:
+    """An item or a row of a table that has numbers alone."""
+    is_numpy = isinstance(table, np.ndarray)
+    block = table if is_numpy else np.array(table, dtype=object)
+    if len(indices) > block.ndim:
+        raise CompileError(f"this table has rank {block.ndim}, and got {len(indices)} indices")
+    if not block.size or block.size > limits.CONSTANT_BYTES:
+        raise CompileError(
+            f"a table with a run-time index has 1 to {limits.CONSTANT_BYTES:,} bytes, and this one "
+            f"has {block.size:,} items: pass it as an argument"
+        )
+    if is_indexed_again and len(indices) < block.ndim:
+        return _row((), table, indices)
+    places = tuple(map(_counted_from_the_start, [b] * block.ndim, indices, block.shape))
+    if block.dtype.kind == "c" or (not is_numpy and any(map(is_complex, block.flat))):
+        numeric = block if is_numpy else block.astype(complex)
+        real, imag = (_reader(b, part) for part in (numeric.real, numeric.imag))
+
+        def read(at: tuple[Any, ...]) -> Any:
+            return complex_numbers.from_parts(b, real(at), imag(at))
+    else:
+        read = _reader(b, block)
+
+    def part(at: tuple[Any, ...], given: tuple[Any, ...]) -> Any:
+        if len(at) == block.ndim:
+            return read(at)
+        b.repeat(block.shape[len(at)])
+        items = [part((*at, k), (*given, k)) for k in range(block.shape[len(at)])]
+        return _row(items, table, given)
+
+    return part(places, indices)
+
+
+def _counted_from_the_start(b: Context, index: Any, length: int) -> Any:
+    if not isinstance(index, Runtime):
+        if not isinstance(number := literal(index), int) or not -length <= number < length:
+            raise CompileError(f"an axis of {length} items has no index {describe(index)}")
+        return number % length
+    index = integer(b, index, "an index")
+    if not index.type.is_signed:
+        return index
+    if b.resolve(index.type).size < 4:
+        index = b.call(i32, [index], {})
+    is_negative = as_test(b, operators.compare(b, "lt", index, 0))
+    return choose(b, is_negative, lambda: operators.binary(b, "add", index, length), lambda: index)
+
+
+def _reader(b: Context, block: Any) -> Any:
+    """Declare the array, and give a function from its indices to an item.
+
+    Python's numbers, and NumPy's default types, stay literals. Any other dtype is the item's type.
+    """
+    ty = as_type(block.dtype)
+    if isinstance(ty, ScalarType) and block.dtype not in (np.float64, np.int64):
+        array = declarations.const_array(b, ty, block)
+        return lambda at: members.subscript(b, array, at)
+    for item in block.flat:
+        if literal(item) is None:
+            raise CompileError(f"a table with a run-time index cannot hold {describe(item)}")
+    values = [number for item in block.flat for number in literals_in(item)]
+    if all(isinstance(number, bool) for number in values):
+        return _reader(b, block.astype(bool))
+    if not any(isinstance(number, float) for number in values):
+        bounds = min(0, *values), max(0, *values)
+        array = declarations.const_array(b, _holding(*bounds), block)
+        return lambda at: Bounded(members.subscript(b, array, at), bounds)
+    site = b.site(UNTYPED_FLOAT)
+    assert site is not None
+    site.is_whole = False
+    with np.errstate(over="ignore"):
+        array = declarations.const_array(b, site.type, block.astype(f"f{site.type.size}"))
+    return lambda at: Value(UNTYPED_FLOAT, members.subscript(b, array, at).lanes, site=site)
+
+
+def _holding(low: int, high: int) -> ScalarType:
+    for ty in (i32, u32, u64):
+        if numbers.limits(ty)[0] <= low and high <= numbers.limits(ty)[1]:
+            return ty
+    return i64
