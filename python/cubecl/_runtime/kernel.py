@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from cubecl._backends.backend import Backend
     from cubecl._backends.compiled import CompiledKernel
+    from cubecl._runtime.calling.driver import Caller
     from cubecl._runtime.translation import Translation
     from cubecl._runtime.variants import Variants
     from cubecl.abi._signature import Entry
@@ -53,7 +54,7 @@ _T = TypeVar("_T")
 
 @_core.own_methods
 class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
-    """A function marked `@cube`. It can be launched, emitted, or called by another."""
+    """A function marked `@cube`. It can be launched, emitted, or called by another or by Python."""
 
     __name__: str
     __qualname__: str
@@ -67,6 +68,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
         self._address_type = address_type
         self._bindings = bindings
         self._parsed: Variants | None = None
+        self._caller: Caller | None = None
         self._specializations: dict[Hashable, Self] = {}
 
     def specialize(
@@ -194,9 +196,18 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
     def _flatten(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         return self._variants.flatten(arguments)
 
-    def _call(self, *args: object, **kwargs: object) -> NoReturn:
+    @reports_errors
+    def _call(self, /, *args: object, **kwargs: object) -> Any:
+        """Run the function as one unit on the CPU, and give its result."""
+        if self._caller is None:
+            from cubecl._runtime.calling.driver import Caller
+
+            self._caller = Caller(self)
+        return self._caller(args, kwargs)
+
+    def _refuse_call(self) -> NoReturn:
         raise TypeError(
-            f"{self.__name__}() is marked @cube, so only other @cube functions can call it: "
+            f"{self.__name__}() is marked @cube and is for many units, so Python cannot call it: "
             f"run it with {self.__name__}.launch(cube_count, cube_dim, ...)"
         )
 
@@ -223,7 +234,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
         __call__ = _call
 
     def __getitem__(self, _: object) -> NoReturn:
-        self._call()
+        self._refuse_call()
 
     def __repr__(self) -> str:
         fixed = "".join(f", {name}={value!r}" for name, value in self._bindings.items())

@@ -18,6 +18,7 @@ from cubecl._compiler import limits
 from cubecl._compiler.function import Definition
 from cubecl._compiler.ir.target import Target
 from cubecl._runtime.dependencies.churn import Churn
+from cubecl._runtime.dependencies.guards import Guard
 from cubecl._runtime.dependencies.search import Dependencies
 from cubecl._runtime.forms import Form, Parameters
 from cubecl._runtime.recipes import Recipes
@@ -42,6 +43,7 @@ class Variants:
         self._definition = definition
         self._fixed = bindings
         self._churn = Churn()
+        self.guards: list[Guard] = []  # Those of the last variant to be compiled.
         self._name = definition.function.__name__
         self.parameters = Parameters(definition, bindings)
         self._of_forms: dict[Hashable, _OfForm] = {}
@@ -96,7 +98,7 @@ class Variants:
             )
 
         written, ranks, min_ranks, views = usage
-        guards = recipes.dependencies.guards
+        guards = self.guards = recipes.dependencies.guards
         compiled = _core.Compiled(written, ranks, min_ranks, guards, load, views)
         self._churn.compiled(variant, compiled, guards)
         return compiled

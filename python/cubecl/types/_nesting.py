@@ -153,7 +153,7 @@ class Nester:
     def entry(
         self, annotation: Any, path: str, value: Any = UNKNOWN, default: Any = UNKNOWN
     ) -> Any:
-        annotation, is_optional = _without_none(annotation)
+        annotation, is_optional = without_none(annotation)
         annotation = substitute(annotation, self._fixed)
         origin = get_origin(annotation) or annotation
         if is_comptime(annotation):
@@ -271,15 +271,15 @@ class Nester:
         return TypeError(f"{self._callee}: argument '{path}': expected {expected}, got {got}{hint}")
 
 
-def _without_none(annotation: Any) -> tuple[Any, bool]:
+def without_none(annotation: Any) -> tuple[Any, bool]:
     """`T` and True for `T | None`. It also sees through `Annotated` and `type X = ...`."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return _without_none(arguments[0])
+        return without_none(arguments[0])
     if type(annotation).__name__ == "TypeAliasType":
-        return _without_none(annotation.__value__)
+        return without_none(annotation.__value__)
     if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
-        return _without_none(arguments[arguments[0] is NoneType])[0], True
+        return without_none(arguments[arguments[0] is NoneType])[0], True
     return as_type(annotation), False
 
 

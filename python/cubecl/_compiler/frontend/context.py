@@ -65,6 +65,9 @@ class Context(Builder):
         self.replays: dict[int, Iterator[Any]] = {}
         # By loop and id, the slot that takes an object to the next trip. See `slots`.
         self.carried_by: dict[Hashable, Any] = {}
+        self.reads_position = False
+        # Reads of the parts of tuples that began as literals, which an inner loop may still widen.
+        self.from_literals: set[Node] = set()
         self.has_returned = False  # Whether some units have left the kernel by now.
         self.ranks_read: set[Memory] = set()  # The tensors whose `ndim` the kernel has read.
         self.warnings: dict[tuple[str, int], str] = {}  # By file and line.

@@ -18,6 +18,7 @@ _PRIMITIVES: dict[str, Family] = {
 
 def position(b: Context, name: str) -> Node:
     """The value of a built-in such as `ABSOLUTE_POS_X`."""
+    b.reads_position = True
     return b.invariant(name, name.lower(), lambda: formula(b, name, partial(position, b)))
 
 

@@ -34,6 +34,7 @@ from cubecl._errors import CompileError
 from cubecl.types import ScalarType, i32, i64, u32, u64
 from cubecl.types._dtypes import as_type
 from cubecl.types._structs import is_struct
+from cubecl.types._vectors import VectorValue
 
 
 class Row(tuple[Any, ...]):
@@ -81,6 +82,9 @@ def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool
     first = column[0] if column else 0
     if all(literal(item) is not None or is_complex(item) for item in column):
         return _of_block(b, column, (index,), False)
+    if all(type(item) is VectorValue and item.type == first.type for item in column):
+        array = declarations.const_array(b, first.type, [item.lanes for item in column])
+        return members.subscript(b, array, _counted_from_the_start(b, index, len(column)))
     if is_struct(type(first)) and not is_mutable_struct(first):
         if all(type(item) is type(first) for item in column):
             rows = list(map(stored, column))
@@ -97,8 +101,9 @@ def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool
         return first
     odd = next((it for it in column if literal(it) is None), first)
     raise CompileError(
-        f"a table with a run-time index holds numbers, or tuples or immutable structs of one "
-        f"form, and this one has {describe(odd)}: make the loop `for i in unroll(range(...))`"
+        f"a table with a run-time index holds numbers, vectors, or tuples or immutable structs "
+        f"of one form, and this one has {describe(odd)}: "
+        "make the loop `for i in unroll(range(...))`"
     )
 
 

@@ -4,6 +4,7 @@
 |---|---|
 | the frontend calls `calls.call` | a `@cube` helper is inlined |
 | the frontend calls `comptime.run` | the kernel reads `owner.name`, or calls ordinary Python |
+| such Python has called a `@cube` function | that function's guards, which are the kernel's too |
 | a function of the user's is called | its code, its globals and its arguments |
 | it returns, or a library returns to it | more objects whose attributes it may read |
 
@@ -28,7 +29,7 @@ from cubecl._runtime.dependencies.objects import UserCode, is_reflective
 from cubecl._runtime.dependencies.reach import Call, Reach
 
 _T = TypeVar("_T")
-_Role = Literal["ignored", "call", "run", "import", "library", "user"]
+_Role = Literal["ignored", "call", "run", "driver", "import", "library", "user"]
 
 CALLS = 256  # Of each function, this many are followed.
 _REMEMBERED = 1024
@@ -48,6 +49,7 @@ class Observer:
         self._helpers: dict[int, CubeFunction] = {}
         self._counts: Counter[tuple[int, str]] = Counter()
         self._closures: list[tuple[FrameType, Call]] = []
+        self._adopted: list[Guard] = []
         self._import: FrameType | None = None
         self._kernel(definition, bindings)
 
@@ -98,7 +100,7 @@ class Observer:
                 if old.name in after.counters or _left_by_traces.get(place) == [id(*old.found)]:
                     del guards[place]
                 _left_by_traces[place] = [*map(id, new.found)]
-        return list(guards.values())
+        return list(({(id(it.scope), it.name): it for it in self._adopted} | guards).values())
 
     def _record(self, follow: Callable[..., None], *args: Any) -> None:
         self._events.append((follow, args))
@@ -120,6 +122,8 @@ class Observer:
         elif event == "return":
             if role == "user" or role == "library":
                 self._on_return(frame, role, result)
+            elif role == "driver":
+                self._adopted += frame.f_locals["self"].kernel._variants.guards
         elif role == "call":
             callee = frame.f_locals["callee"]
             if issubclass(type(callee), CubeFunction) and id(callee) not in self._helpers:
@@ -140,6 +144,8 @@ class Observer:
             role = "call"
         elif code is comptime.run.__code__:
             role = "run"
+        elif code.co_qualname == "Driver.run" and package_of(frame.f_globals) == "cubecl":
+            role = "driver"
         elif code.co_name == "_find_and_load" and role == "library":
             role = "import"
         elif _is_of_no_interest(frame):

@@ -14,7 +14,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
-from cubecl._compiler.frontend.source import Source, outside_expressions
+from cubecl._compiler.frontend.source import Source, outside_expressions, parameters_of
 from cubecl._compiler.function import Definition, nested_code
 from cubecl._errors import CompileError
 
@@ -75,8 +75,8 @@ def names_in(code: CodeType, with_nested: bool = True) -> Names:
 def names_in_kernel(definition: Definition) -> Names:
     """The names in a `@cube` function.
 
-    The frontend also evaluates what Python leaves out of the bytecode: the annotations of locals,
-    and under `-O` the assertions.
+    The frontend also evaluates what Python leaves out of the bytecode: the annotations of locals and
+    of nested functions, and under `-O` the assertions.
     """
     code = definition.function.__code__
     names = names_in(code)
@@ -98,6 +98,13 @@ def _omitted_expressions(function: ast.FunctionDef) -> Iterator[str]:
                 yield quoted
             case ast.AnnAssign(annotation=expression) | ast.Assert(test=expression):
                 yield ast.unparse(expression)
+            case ast.FunctionDef():
+                for written in (node.returns, *(it.annotation for it in parameters_of(node))):
+                    if isinstance(written, ast.Constant) and isinstance(written.value, str):
+                        yield written.value
+                    elif written:
+                        yield ast.unparse(written)
+                yield from _omitted_expressions(node)
 
 
 def _collect(code: CodeType, variables: Set[str], names: Names, with_nested: bool) -> None:
