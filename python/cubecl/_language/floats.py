@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from cubecl._language.arrays import bitcast
 from cubecl._language.choosing import clamp, select
 from cubecl._language.declaring import emit, library
 from cubecl._language.math import copysign, fmod, hypot, isfinite, isinf, isnan, trunc
-from cubecl._language.numeric import function, real
+from cubecl._language.numeric import Floats, Integers, Real, Result, Width, function, real
+from cubecl._language.vectors import Vector
 from cubecl.types import ScalarType, f32, f64, i32
 
 # The bits that each float has after its leading one.
@@ -65,8 +66,12 @@ def _frexp(ty: ScalarType, x: float) -> tuple[float, int]:
     return select(is_plain, fraction, x), select(is_plain, exponent, 0)
 
 
+@overload
+def frexp(x: float, /) -> tuple[float, int]: ...
+@overload
+def frexp(x: Vector[float, Width], /) -> tuple[Vector[float, Width], Vector[int, Width]]: ...
 @real(math.frexp)
-def frexp(x: float, /) -> tuple[float, int]:
+def frexp(x: Any, /) -> Any:
     """`m` and `e` such that `x == m * 2**e` and `0.5 <= abs(m) < 1`; or else `x` and 0."""
     return emit(frontend.numeric.on_floats, "frexp", _frexp, [x])
 
@@ -83,7 +88,7 @@ def _ldexp(ty: ScalarType, x: float, power: int) -> float:
 
 
 @function(lambda x, i: np.ldexp(np.float64(x), max(-4096, min(i, 4096))))
-def ldexp(x: float, i: int, /) -> float:
+def ldexp(x: Real[Result], i: Integers[Any], /) -> Result:
     """`x * 2**i`, rounded once."""
     return emit(frontend.numeric.scaled, _ldexp, x, i)
 
@@ -94,7 +99,7 @@ def _modf(_: ScalarType, x: float) -> tuple[float, float]:
 
 
 @real(math.modf)
-def modf(x: float, /) -> tuple[float, float]:
+def modf(x: Real[Result], /) -> tuple[Result, Result]:
     """The fractional part and the whole part, both with the sign of `x`."""
     return emit(frontend.numeric.on_floats, "modf", _modf, [x])
 
@@ -108,8 +113,12 @@ def _remainder(_: object, x: float, y: float) -> float:
     return select(goes_up, rest - size, rest) * copysign(1, x)
 
 
+@overload
+def remainder(x: float, y: float, /) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def remainder(x: Floats[Width], y: Floats[Width], /) -> Vector[float, Width]: ...
 @real(lambda x, y: _remainder(f64, x, y))
-def remainder(x: float, y: float, /) -> float:
+def remainder(x: Any, y: Any, /) -> Any:
     """`x - n * y` for the whole `n` nearest to `x / y`, with ties to even. It is exact."""
     return emit(frontend.numeric.on_floats, "remainder", _remainder, (x, y))
 
@@ -121,8 +130,12 @@ def _nextafter(ty: ScalarType, x: float, y: float) -> float:
     return select(isnan(x), x, select(isnan(y) | (x == y), y, moved))
 
 
+@overload
+def nextafter(x: float, y: float, /) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def nextafter(x: Floats[Width], y: Floats[Width], /) -> Vector[float, Width]: ...
 @real(math.nextafter)
-def nextafter(x: float, y: float, /) -> float:
+def nextafter(x: Any, y: Any, /) -> Any:
     """The float of this type that follows `x` on the way to `y`."""
     return emit(frontend.numeric.on_floats, "nextafter", _nextafter, (x, y))
 
@@ -135,7 +148,7 @@ def _ulp(ty: ScalarType, x: float) -> float:
 
 
 @real(math.ulp)
-def ulp(x: float, /) -> float:
+def ulp(x: Real[Result], /) -> Result:
     """The value of the last bit of `x`, in its type."""
     return emit(frontend.numeric.on_floats, "ulp", _ulp, [x])
 

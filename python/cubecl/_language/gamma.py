@@ -15,7 +15,7 @@ from cubecl._language.choosing import select
 from cubecl._language.declaring import emit, library
 from cubecl._language.loops import unroll
 from cubecl._language.math import exp, isinf, log, log1p, pow, rint, sin
-from cubecl._language.numeric import real
+from cubecl._language.numeric import Real, Result, real
 from cubecl.types import ScalarType, f64
 
 # `gamma` of a whole number is exact up to here, as far as the type holds it.
@@ -108,12 +108,12 @@ def _lgamma_on_host(x: float) -> float:
 
 
 @real(_gamma_on_host)
-def gamma(x: float, /) -> float:
+def gamma(x: Real[Result], /) -> Result:
     """The gamma function: `gamma(n + 1)` is the factorial of `n`."""
     return emit(frontend.numeric.on_floats, "gamma", _gamma, [x])
 
 
 @real(_lgamma_on_host)
-def lgamma(x: float, /) -> float:
+def lgamma(x: Real[Result], /) -> Result:
     """`log(abs(gamma(x)))`, which overflows far later."""
     return emit(frontend.numeric.on_floats, "lgamma", _lgamma, [x])

@@ -5,38 +5,37 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from cubecl._language.declaring import stands_for
 
-_F = TypeVar("_F", bound=Callable[..., Any])
-
 if TYPE_CHECKING:
     from cubecl._language.vectors import Vector
 
-    _P = ParamSpec("_P")
-    _R = TypeVar("_R", covariant=True)
-    _Width = TypeVar("_Width", bound=int)
+_F = TypeVar("_F", bound=Callable[..., Any])
+_Result = TypeVar("_Result", covariant=True)
 
-    class Lanewise(Protocol[_P, _R]):
-        """A function of numbers, which gives a vector if an argument is one."""
+# For signatures. They cannot be hidden in a decorator, as an editor would lose the docstring.
+Result = TypeVar("Result")
+Width = TypeVar("Width", bound=int)
+Integral = TypeVar("Integral", bound="int | Vector[int, Any]")
+Floats: TypeAlias = "float | Vector[float, Width]"
+Integers: TypeAlias = "int | Vector[int, Width]"
 
-        @overload
-        def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R: ...  # type: ignore[overload-overlap]
-        @overload
-        def __call__(
-            self, x: Vector[float, _Width], /, *rest: Vector[float, _Width] | float
-        ) -> Vector[_R, _Width]: ...
-        @overload
-        def __call__(
-            self, x: float, y: Vector[float, _Width], /, *rest: Vector[float, _Width] | float
-        ) -> Vector[_R, _Width]: ...
-        @overload
-        def __call__(
-            self, x: float, y: float, z: Vector[float, _Width], /
-        ) -> Vector[_R, _Width]: ...
+
+class Real(Protocol[_Result]):
+    """A number, for which `Result` is `float`, or a vector, for which it is one of floats."""
+
+    def __truediv__(self, other: int, /) -> _Result: ...
+    def __lt__(self, other: int, /) -> object: ...
+
+
+class Tested(Protocol[_Result]):
+    """A number, for which `Result` is `bool`, or a vector, for which it is one of those."""
+
+    def __lt__(self, other: int, /) -> _Result: ...
 
 
 class MathFunction:
@@ -81,11 +80,6 @@ def function(on_host: Callable[..., Any]) -> Callable[[_F], _F]:
     return declare
 
 
-def lanewise(on_host: Callable[..., Any]) -> Callable[[Callable[_P, _R]], Lanewise[_P, _R]]:
-    """The same for one whose signature is for numbers, though it takes vectors too."""
-    return cast("Callable[[Callable[_P, _R]], Lanewise[_P, _R]]", function(on_host))
-
-
-def real(on_host: Callable[..., Any]) -> Callable[[Callable[_P, _R]], Lanewise[_P, _R]]:
+def real(on_host: Callable[..., Any]) -> Callable[[_F], _F]:
     """The same for a function of floats, which Python computes in `f64` by IEEE 754's rules."""
-    return lanewise(lambda *values: on_host(*map(np.float64, values)))
+    return function(lambda *values: on_host(*map(np.float64, values)))

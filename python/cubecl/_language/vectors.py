@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 # Covariant, as a vector is a value: one of integers converts to one of floats.
 _T = TypeVar("_T", covariant=True)
-_Lane = TypeVar("_Lane")
 _Width = TypeVar("_Width", bound=int)
 
 
@@ -56,7 +55,7 @@ class Vector(Annotation, Generic[_T, _Width]):
         return emit(frontend.vectors.named_lane, self, "x")
 
     @x.setter
-    def x(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+    def x(self, value: _T) -> None: ...  # type: ignore[misc]
 
     @property
     @builtin
@@ -65,7 +64,7 @@ class Vector(Annotation, Generic[_T, _Width]):
         return emit(frontend.vectors.named_lane, self, "y")
 
     @y.setter
-    def y(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+    def y(self, value: _T) -> None: ...  # type: ignore[misc]
 
     @property
     @builtin
@@ -74,7 +73,7 @@ class Vector(Annotation, Generic[_T, _Width]):
         return emit(frontend.vectors.named_lane, self, "z")
 
     @z.setter
-    def z(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+    def z(self, value: _T) -> None: ...  # type: ignore[misc]
 
     @property
     @builtin
@@ -83,7 +82,7 @@ class Vector(Annotation, Generic[_T, _Width]):
         return emit(frontend.vectors.named_lane, self, "w")
 
     @w.setter
-    def w(self: Vector[_Lane, _Width], value: _Lane) -> None: ...
+    def w(self, value: _T) -> None: ...  # type: ignore[misc]
 
     if TYPE_CHECKING:  # The frontend handles these by their syntax, and looks up no method.
 
@@ -102,10 +101,13 @@ class Vector(Annotation, Generic[_T, _Width]):
         def __add__(self, other: Vector[float, _Width] | float) -> Vector[float, _Width]: ...
         def __add__(self, other: Any) -> Any: ...
 
-        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
-        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = (
-            __add__
-        )
+        __sub__ = __mul__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
+
+        def __truediv__(self, other: Vector[float, _Width] | float) -> Vector[float, _Width]: ...
+        def __divmod__(self, other: Vector[_T, _Width] | _T) -> tuple[Self, Self]: ...
+
+        __rtruediv__ = __truediv__
 
         @overload
         def __and__(
