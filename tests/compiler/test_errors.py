@@ -91,9 +91,9 @@ def rebinds_the_output(x: Floats, y: Floats):
     y = x[0] * 2  # noqa: F841  # <-
 
 
-@mistake("use cubecl.math.exp()")
+@mistake("a kernel works on one item at a time")
 def numpy_function(x: Floats, y: Floats):
-    y[0] = np.exp(x[0])  # <-
+    y[0] = np.sinc(x[0])  # <-
 
 
 @mistake("use a local_array")
@@ -301,11 +301,6 @@ def constructs_a_barrier(x: Floats, y: Floats):
 @mistake("pass x.buffer or a slice of it")
 def copies_a_tensor(x: Tensor[f32], y: Floats):
     Barrier.local().memcpy_async(x, shared_array(f32, 4))  # <-
-
-
-@mistake("assert acts at compile time")
-def asserts_at_run_time(x: Floats, y: Floats):
-    assert len(x) == len(y)  # <-
 
 
 @mistake("IndexError at compile time: list index out of range")

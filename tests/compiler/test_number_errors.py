@@ -41,7 +41,7 @@ def mistakes(v, n):
         "past the limit of 1024 characters": lambda: print(f"{n:99999999999}"),
         "the format '3' takes a number": lambda: print(f"{(v, n):3}"),
         "a format or !r, and not both": lambda: print(f"{v!r:9}"),
-        "not enough arguments for format string": lambda: print("%d %d" % n),  # noqa: F507, UP031
+        "not enough arguments for format string": lambda: print("%d %d" % n),  # noqa: UP031
         "cannot print a run-time value by '%.3d'": lambda: print("%.3d" % n),  # noqa: UP031
         "cannot fill the field {1}": lambda: print("{} {}".format(n)),  # noqa: F524
     }
@@ -66,3 +66,10 @@ def test_metal_cannot_choose_a_text():
 
     with pytest.raises(CompileError, match="the metal dialect has no %s in its log"):
         signed.emit("metal", 1)
+
+
+def test_python_cannot_draw():
+    with pytest.raises(
+        TypeError, match=r"^Philox\(\) can only be called by a function marked @cube"
+    ):
+        Philox(1, 2)

@@ -24,6 +24,7 @@ from cubecl import (
     f64,
     i32,
     sync_cube,
+    u32,
     unroll,
 )
 from cubecl._backends.cpu.passes import outlining
@@ -32,7 +33,7 @@ from cubecl.cuda import RawKernel
 
 @cube
 def checked_root(v):
-    assert v >= 0, f"item {ABSOLUTE_POS:#x} is {v:.2f}, {v < 0}: 100%"
+    assert v >= 0, f"item {u32(ABSOLUTE_POS):#x} is {v:.2f}, {v < 0}: 100%"
     return v**0.5
 
 
@@ -77,8 +78,13 @@ def test_an_unchecked_launch_drops_it_and_the_sanitizer_does_not():
     with cubecl.sanitize(), pytest.raises(AssertionError, match=re.escape(MESSAGE)):
         roots.launch_unchecked(2, 64, x, y)
     for dialect in ("cpu", "cuda", "hip", "metal", "rust"):
-        assert re.search("assert|failure", str(roots.emit(dialect, 64)))
-        assert not re.search("assert|failure", str(roots.emit(dialect, 64, checked=False)))
+        assert re.search(
+            "__assertfail|assertion failed|report_failure", str(roots.emit(dialect, 64))
+        )
+        assert not re.search(
+            "__assertfail|assertion failed|report_failure",
+            str(roots.emit(dialect, 64, checked=False)),
+        )
 
 
 def test_cuda_text_traps_on_the_host(capfd):
@@ -123,8 +129,16 @@ def append(x: Array[i32], count: Array[Atomic[i32]], out: Array[i32]):
         assert k < len(out)
 
 
+@cube
+def gathers(x: Array[f32], at: Array[i32], y: Array[f32]):
+    v = x[at[ABSOLUTE_POS]]
+    assert v > 0, f"{v} at {at[ABSOLUTE_POS]:#9x}"
+    y[ABSOLUTE_POS] = v**1.5
+
+
 def test_kernels_stay_in_simd():
     assert not roots.emit("cpu", 64).notes
+    assert not [note for note in gathers.emit("cpu", 64).notes if "no SIMD" in note]
     assert not [note for note in append.emit("cpu", 64).notes if "the kernel runs" in note]
 
 
@@ -149,7 +163,7 @@ def test_among_very_many_barriers(monkeypatch):
             sync_cube()
 
     x = np.int32([0, 0, 2, 0])
-    with pytest.raises(AssertionError, match="unit 2 .* assertion: 2"):
+    with pytest.raises(AssertionError, match=r"unit 2 .* assertion: 2"):
         steps.launch(1, 4, x)
     assert x.tolist() == [3, 3, 5, 3]
 
@@ -174,7 +188,7 @@ except AssertionError as error:
 
 def test_a_failure_under_a_lock_hangs_no_thread_and_is_worded_from_the_cache(tmp_path):
     environment = os.environ | {"CUBECL_CACHE_DIR": str(tmp_path / "cache")}
-    for name in ("first.py", "first.py", "copy.py"):
+    for name in ("first.py", "first.py", "moved.py"):
         (tmp_path / name).write_text(LOCKED)
         command = [sys.executable, tmp_path / name]
         text = subprocess.check_output(command, env=environment, text=True, timeout=100)

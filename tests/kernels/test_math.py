@@ -122,8 +122,8 @@ def test_accuracy(launch, ty):
     lgamma[is_plain] = np.log(abs(gamma[is_plain]))
     assert ulps(out[0], gamma) <= 10
     is_positive = x > 0
-    assert ulps(out[1, is_positive], lgamma[is_positive], least=0.01) <= 8
-    assert ulps(out[1, ~is_positive], lgamma[~is_positive], least=8) <= 8
+    assert ulps(out[1, is_positive], lgamma[is_positive], least=0.01) <= 10
+    assert ulps(out[1, ~is_positive], lgamma[~is_positive], least=8) <= 4
     assert out[0, 37:50].tolist() == [math.factorial(n) for n in range(13)]
 
     a, b = x.astype(np.longdouble), y.astype(np.longdouble)

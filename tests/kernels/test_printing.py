@@ -54,7 +54,7 @@ def spellings(v, n, c):
     print(f"{v=} {n = :#06x} {c:d} {c!s} {v:08.2f} {v:6} {f'{n}'} " + f"{n:>{2 + 2}}")
     print("%5.1f%% %-4d|%+.1e %#x %s %s %3s" % (v, n, v, n, n, "text", 7), "%03d" % n)  # noqa: UP031
     print("%(a).2f %(b)s" % {"a": v, "b": (n, c)})  # noqa: UP031
-    print("{} {:.1f} {{}} {name:3}".format(n, v, name=n), "{1}{0!r}".format(n, "="))  # noqa: UP030
+    print("{} {:.1f} {{}} {name:3}".format(n, v, name=n), "{1}{0!r}".format(n, "="))  # noqa: UP030, UP032
     print(format(v, ".2e"), f"{complex(v, -v):.1f}")
 
 

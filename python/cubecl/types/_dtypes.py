@@ -27,7 +27,7 @@ def as_type(ty: Any) -> Any:
     Anything else comes back as it is.
     """
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
-    if isinstance(ty, getattr(torch, "dtype", ())):
+    if type(ty) is getattr(torch, "dtype", None):
         return BY_NAME.get(str(ty).removeprefix("torch."), ty)
     if numpy is None:
         return ty

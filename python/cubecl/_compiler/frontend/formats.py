@@ -159,7 +159,7 @@ def _integer(b: Builder, number: Node, specification: _Specification) -> list[Pi
     if specification.align == "^":
         left = b.apply(ops.SHIFT_RIGHT, missing, 1)
         return [*padding(left, room // 2), *head, digits, *padding(b.sub(missing, left), room // 2)]
-    parts = [head, [digits]]
+    parts: list[list[Piece]] = [head, [digits]]
     parts.insert(">=<".index(specification.align), padding(missing, room - 1))
     return [piece for part in parts for piece in part]
 

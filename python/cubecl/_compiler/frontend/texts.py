@@ -40,7 +40,8 @@ def formatted(value: Any, specification: Any = "", conversion: str | None = None
 def with_fields(template: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | Text:
     """`template.format(*args, **kwargs)`."""
     parts, positions = [], count()
-    for text, name, specification, conversion in comptime.run(list, Formatter().parse(template)):
+    fields: list[Any] = comptime.run(list, Formatter().parse(template))
+    for text, name, specification, conversion in fields:
         parts.append(text)
         if name is None:
             continue

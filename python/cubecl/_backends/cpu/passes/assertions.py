@@ -42,4 +42,7 @@ def record_failures(program: Program) -> None:
 
 def is_assertion(node: Node) -> bool:
     """Whether a node is the branch of an `assert`, which is taken if that fails."""
-    return node.op is ops.IF and any(last.op is cpu.REPORT_FAILURE for last in node.blocks[0][-1:])
+    if node.op is not ops.IF or not node.blocks[0]:
+        return False
+    last = node.blocks[0][-1]
+    return last.op is cpu.REPORT_FAILURE or last.attr == cpu.LaneByLane(cpu.REPORT_FAILURE.name)

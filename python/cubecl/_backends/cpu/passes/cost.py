@@ -1,6 +1,7 @@
 """A rough model of how many processor cycles code takes."""
 
 from cubecl._backends.cpu import ops as cpu
+from cubecl._backends.cpu.passes.assertions import is_assertion
 from cubecl._backends.cpu.passes.unroll import constant_range
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.nodes import Block, Node
@@ -37,7 +38,9 @@ def cycles(block: Block) -> float:
     total = 0.0
     for node in block:
         width = max(value.width for value in (node, *node.args))
-        if node.blocks:
+        if is_assertion(node):
+            total += _SCALAR
+        elif node.blocks:
             is_masked = node.op in ops.LOOPS and any(n.op is cpu.ANY for n in node.blocks[0])
             factor = trips(node) * (_IDLE_FACTOR if is_masked else 1)
             total += factor * (_SCALAR + sum(map(cycles, node.blocks)))

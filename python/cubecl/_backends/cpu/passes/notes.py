@@ -1,6 +1,7 @@
 """Tells the user which lines of a lowered kernel will be slow."""
 
 from cubecl._backends.cpu import ops as cpu
+from cubecl._backends.cpu.passes.assertions import is_assertion
 from cubecl._backends.cpu.passes.scratch import Scratch
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Program
 
@@ -14,7 +15,7 @@ def note_slow_code(program: Program) -> None:
         for node in block:
             if text := _note(node):
                 program.note(node, text)
-            if not isinstance(node.attr, cpu.UnitByUnit | cpu.Remainder):
+            if not is_assertion(node) and not isinstance(node.attr, cpu.UnitByUnit | cpu.Remainder):
                 for inner in node.blocks[: 1 if isinstance(node.attr, cpu.Speculated) else None]:
                     visit(inner)
 
@@ -25,7 +26,7 @@ def note_slow_code(program: Program) -> None:
 def _note(node: Node) -> str | None:
     if isinstance(node.attr, cpu.UnitByUnit):
         return f"the code around this access runs unit by unit, with no SIMD, {_SCATTERED}"
-    if isinstance(node.attr, cpu.LaneByLane) and node.attr.operation != cpu.REPORT_FAILURE.name:
+    if isinstance(node.attr, cpu.LaneByLane):
         return f"{node.attr.operation} runs for one unit after another, with no SIMD"
     if node.op in (cpu.GATHER, cpu.SCATTER) and not _is_copy_of_registers(node.memory):
         verb = "read by a gather" if node.op is cpu.GATHER else "written by a scatter"
