@@ -21,7 +21,8 @@ export CARGO_TARGET_DIR ?= $(CURDIR)/target
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lint-python lint-rust oracle test-toolchains test-interop test-install
-.PHONY: test-pool test-programs test-capture test-upstream test-gpu device bench public-api
+.PHONY: test-pool test-programs test-capture test-upstream test-gpu test-typing device bench
+.PHONY: public-api
 # pip must not run twice at once in one environment.
 .NOTPARALLEL:
 
@@ -70,6 +71,11 @@ test-programs: $(VENV)/cubecl.done $(VENV)/group-test.done
 
 test-interop: $(PEERS)/cubecl.done
 	$(PEERS)/bin/python -m pytest -q tests/interop $(ARGS)
+
+# Among the peers, as the examples import torch and Dask. The variable keeps pyright's launcher from
+# looking for a newer release.
+test-typing: $(PEERS)/cubecl.done
+	PYRIGHT_PYTHON_IGNORE_WARNINGS=1 $(PEERS)/bin/python -m pytest -q tests/typing $(ARGS)
 
 test-install: $(VENV)/cubecl.done $(VENV)/group-test.done $(VENV)/group-uv.done
 	$(BIN)/python -m pytest -q tests/install $(ARGS)

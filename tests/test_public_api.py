@@ -14,7 +14,8 @@ from cubecl.testing._programs.strategy import GeneratedProgram
 
 LIST = Path(__file__).with_name("public_api.txt")
 MODULES = ["cubecl"] + [
-    f"cubecl.{name}" for name in ("abi", "cmma", "cpp", "cuda", "math", "random", "testing", "types")
+    f"cubecl.{name}"
+    for name in ("abi", "cmma", "cpp", "cuda", "math", "random", "testing", "types")
 ]
 PROTOCOLS = {"__call__", "__class_getitem__", "__dlpack__", "__dlpack_device__", "__len__"}
 
@@ -83,13 +84,14 @@ def describe():
         for name in sorted(module.__all__)
     }
     public = {value for value in exported.values() if inspect.isclass(value)}
+    public.remove(type(kernel))  # It is exported for annotations, and only `@cube` makes one.
     instances = samples()
     first_paths = {}
     for path, value in exported.items():
         first = first_paths.setdefault(id(value), path)
         if first != path:
             yield f"{path} = {first}"
-        elif inspect.isclass(value):
+        elif inspect.isclass(value) and value in public:
             yield from describe_class(path, value, public, instances)
         else:
             yield path + (signature(value) if inspect.isroutine(value) else "")
