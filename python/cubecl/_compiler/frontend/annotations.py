@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cubecl._compiler.frontend import complex_numbers
+from cubecl._compiler.frontend import complex_numbers, vectors
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     cast,
@@ -25,6 +25,7 @@ from cubecl.types._dtypes import as_type
 
 def converted(b: Context, ty: Any, value: Any, into: str) -> Any:
     """A value as the type that it is annotated with. Other annotations are for readers."""
+    value = vectors.from_host(b, value)
     ty = as_type(ty)
     if ty is int or ty is float:
         return _as_python_number(b, ty, value, into) if isinstance(value, Value) else value

@@ -67,10 +67,10 @@ class Part:
     def _as_tensor(self, value: View | Strided, rank: int) -> Strided:
         tensor = tensors.of_array(self.b, value)
         if tensor.rest:
-            tensors.require_rank(tensor, rank)
+            tensors.require_rank(self.b, tensor, rank)
         return tensors.settled(self.b, tensor)
 
-    def _like_first(self, value: Any) -> View | Strided:
+    def _like_first(self, value: object) -> View | Strided:
         first = self.first
         if not isinstance(value, View | Strided):
             raise self.conflict(value)

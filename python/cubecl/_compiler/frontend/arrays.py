@@ -47,7 +47,7 @@ def locate(b: Context, array: View | Strided, key: Any) -> View | Strided | Plac
     key = key if type(key) is tuple or hasattr(key, "_make") else (key,)
     if isinstance(array, Strided):
         return tensors.locate(b, array, key)
-    name, rank = array.memory.base.name, len(array.shape)
+    name, rank = array.memory.name, len(array.shape)
     if (count := sum(index is not Ellipsis for index in key)) > rank:
         is_argument = array.memory.space == "global"
         advice = ": an Array is flat, and a Tensor has axes" if is_argument else ""
@@ -102,8 +102,8 @@ def ndim(b: Context, array: View | Strided | Shape) -> Any:
 
 def extent(b: Context, array: View | Strided, axis: Any) -> Any:
     """The length of an axis."""
-    is_tensor = isinstance(array, Strided)
-    return _count(b, array, tensors.length(b, array, axis) if is_tensor else array.shape[axis])
+    length = tensors.length(b, array, axis) if isinstance(array, Strided) else array.shape[axis]
+    return _count(b, array, length)
 
 
 def shape(b: Context, array: View | Strided) -> Any:
@@ -120,7 +120,7 @@ def shape_item(b: Context, shape: Shape, axis: Any) -> Any:
 def lengths(b: Context, shape: Shape, count: int | None = None) -> list[Any]:
     """The items of a shape, of which there must be `count` if that is given."""
     if count is not None:
-        tensors.require_rank(shape.tensor, count)
+        tensors.require_rank(b, shape.tensor, count)
     tensor = tensors.settled(b, shape.tensor)
     if tensor.rest:
         raise CompileError(

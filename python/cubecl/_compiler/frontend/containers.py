@@ -21,6 +21,7 @@ from cubecl._compiler.frontend.values import (
     is_static,
     known,
 )
+from cubecl._compiler.frontend.vectors import from_host
 from cubecl._errors import CompileError
 
 # By id: each iterator that a kernel got from outside, and an unread copy. A kernel is traced many
@@ -128,7 +129,7 @@ def items(b: Context, value: Any) -> list[Any]:
     """All the items."""
     found = list(itertools.islice(lazily(b, value), limits.UNROLLED_ITERATIONS + 1))
     _require_few(b, found)
-    return found
+    return [from_host(b, item) for item in found]
 
 
 def iterate(b: Context, value: Any) -> Iterator[Any]:

@@ -156,7 +156,7 @@ class Frame:
 
     def bind(self, name: str, value: Any) -> None:
         """Start a new local."""
-        b, origins = self.b, []
+        b, origins, value = self.b, [], vectors.from_host(self.b, value)
         if is_adaptable(value) and not isinstance(literal(value), bool):
             origins.append(b.inference.start((b.location, name), value))
             if origins[0] in b.inference.observed and (kind := b.inference.kind(origins[0])):
@@ -165,7 +165,7 @@ class Frame:
 
     def assign(self, name: str, value: Any, *, keeps_type: bool = False) -> None:
         """`name = value`. `keeps_type` is for updates such as `+=`."""
-        b, old = self.b, self.locals.get(name)
+        b, old, value = self.b, self.locals.get(name), vectors.from_host(self.b, value)
         if name not in self.source.local_names:  # As in `v[0] = a`, which makes a new vector.
             raise CompileError(
                 f"{self.source.name}() cannot change the vector {name!r}, which is not its own "
@@ -196,8 +196,8 @@ class Frame:
                     node.name = name
                     self.b.named.add(node)
         elif isinstance(value, View | Strided):
-            if value.memory.base.name == value.memory.space != "global":
-                value.memory.base.name = name
+            if value.memory.name == value.memory.space != "global":
+                value.memory.name = name
         elif isinstance(value, Handle):
             value.resource.name = name
 

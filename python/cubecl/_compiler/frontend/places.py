@@ -24,7 +24,7 @@ from cubecl.types import AtomicType, ScalarType
 def require_writable(memory: Memory) -> None:
     """Note that the kernel writes to an array."""
     if memory.space == "constant":
-        raise CompileError(f"{memory.base.name!r} is a const_array, and cannot be written")
+        raise CompileError(f"{memory.name!r} is a const_array, and cannot be written")
     memory.written = True
 
 
@@ -83,7 +83,7 @@ def read(b: Context, place: Place) -> Any:
 def write(b: Context, place: Place, value: Any, into: str = "") -> None:
     memory, item = place.memory, place.item
     require_writable(memory)
-    into = into or f"the array {memory.base.name!r}"
+    into = into or f"the array {memory.name!r}"
     if isinstance(item, Record):
         values = records.fields_of(b, value, item, into)
         for name, inner in _fields(b, place, item).items():
@@ -121,7 +121,7 @@ def write_lane(b: Context, place: Place, key: Any, value: Any) -> None:
     """`array[i][key] = value`, which leaves the other lanes to other units."""
     assert isinstance(place.item, Kind)
     require_writable(place.memory)
-    into = f"the array {place.memory.base.name!r}"
+    into = f"the array {place.memory.name!r}"
     (new,) = records.lanes_of(b, value, Kind(place.item.scalar), into)
     for lane, is_chosen in enumerate(chosen_lanes(b, place.item, key)):
         if is_const(is_chosen, True):
@@ -147,7 +147,7 @@ def atomic(b: Context, place: Place, kind: str, values: Sequence[Any]) -> Value 
     if kind in ("and", "or", "xor") and memory.scalar.is_float:
         raise CompileError(f"fetch_{kind}() takes an atomic integer, not {memory.scalar}")
     memory.written |= kind != "load"
-    into = f"the array {memory.base.name!r}"
+    into = f"the array {memory.name!r}"
     args = [place.offset, place.ok, *(coerce(b, v, item, into).lanes[0] for v in values)]
     result = None if kind == "store" else memory.scalar
     node = b.emit(ops.ATOMIC, args, result, Atomic(memory, kind))

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from functools import partial
 from typing import Any, Protocol
 
-from cubecl._compiler.frontend import complex_numbers, structs
+from cubecl._compiler.frontend import complex_numbers, structs, vectors
 from cubecl._compiler.frontend.array_slots import Part
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
@@ -113,6 +113,7 @@ class _Number:
         self.name = name
         # While the type is unknown, the first write of an integer (False) and the first of a float
         # (True) each tell the origins which type to fall back on.
+        self._has_origins = bool(origins)
         self._untold = {False: origins, True: origins}
         for assigned in dict.fromkeys(value.kind for value in filter(is_settled, values)):
             for origin in origins:
@@ -125,7 +126,11 @@ class _Number:
         # A type may give way to what a loop assigns: that of the parts of `(0.0, 0.0)` to an `f64`,
         # and a `u8` to `int(byte)`. The inference remembers that under this name.
         self._open_as: Hashable = None
-        self._is_literal = is_adaptable(values[0])
+        self._is_literal = all(
+            is_adaptable(value) or value.lanes[0] in b.from_literals
+            for value in (values[:1] if in_loop else values)
+            if is_adaptable(value) or value.lanes
+        )
         if in_loop and not origins and not self.provisional:
             self._open_as = b.inference.occurrence((b.location, name, "carried"))
             learnt = b.inference.carried_kind(self._open_as) or self.kind
@@ -137,8 +142,8 @@ class _Number:
     def write(self, value: Any) -> None:
         if is_complex(value):
             raise _conflict(self.name, 0.0, value)
+        b, value = self.b, vectors.from_host(self.b, value)
         require_number(value)
-        b = self.b
         if self.provisional:
             is_float = has_floats([value])
             for origin in self._untold.pop(is_float, ()):
@@ -160,7 +165,10 @@ class _Number:
         return UNTYPED_FLOAT.with_lanes(self.kind.lanes) if turns_float else self.kind
 
     def read(self) -> Value:
-        return Value(self.kind, list(map(self.b.get, self.variables)), self.provisional, self.site)
+        lanes = list(map(self.b.get, self.variables))
+        if self._is_literal and not self._has_origins:
+            self.b.from_literals.update(lanes)
+        return Value(self.kind, lanes, self.provisional, self.site)
 
 
 class _Copies:
@@ -271,6 +279,7 @@ class _Record:
         return structs.fields(self.b, value)
 
     def write(self, value: Any) -> None:
+        self.b.mutations.require_current(value)
         for field, part in self._fields(value).items():
             self.slots[field].write(part)
         if self.copies:
@@ -338,6 +347,7 @@ def declare(
     is_agreed = hidden is not None and all(is_same(value, first) for value in values)
     if is_agreed and not (hidden and any(node in hidden for node in nodes_in(first))):
         return _Fixed(name, first)
+    values = [vectors.from_host(b, value) for value in values]
     if all(map(is_number, values)):
         return _Number(b, name, values, origins, in_loop=hidden is None)
     if isinstance(first, View | Strided):

@@ -103,7 +103,7 @@ def span(b: Context, array: object, what: str) -> View:
     if isinstance(array, Strided):
         raise CompileError(
             f"{what} must be contiguous, and a Tensor may not be: "
-            f"pass {array.memory.base.name}.buffer or a slice of it"
+            f"pass {array.memory.name}.buffer or a slice of it"
         )
     if not isinstance(array, View):
         raise CompileError(f"{what} must be an array or a slice, not {describe(array)}")

@@ -53,7 +53,7 @@ def in_vector(b: Context, parent: Target, vector: Value, key: Any) -> Target:
 
 def lane_at(b: Context, place: Place, key: Any) -> Target:
     """`array[i][key]`."""
-    item, name = place.item, place.memory.base.name
+    item, name = place.item, place.memory.name
     if isinstance(item, Record):
         raise CompileError(f"the fields of {item} are assigned by name, as in {name}[i].field = v")
     if not item.lanes:

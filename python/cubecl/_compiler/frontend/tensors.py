@@ -34,7 +34,7 @@ def packed(b: Context, tensor: Buffer, op: Op) -> Node:
     )
 
 
-def _demand_rank(tensor: Buffer, rank: int, at_least: bool = False) -> None:
+def _demand_rank(b: Context, tensor: Buffer, rank: int, at_least: bool = False) -> None:
     """Have launches check an argument's rank."""
     name = tensor.name
     if rank > limits.ARRAY_RANK:
@@ -43,6 +43,7 @@ def _demand_rank(tensor: Buffer, rank: int, at_least: bool = False) -> None:
         tensor.min_rank = max(tensor.min_rank, rank)
     elif tensor.rank is None:
         tensor.rank = rank
+        _number_last_axes(b, tensor, rank)
     elif tensor.rank != rank:
         raise CompileError(
             f"{name!r} has rank {rank} here, and rank {tensor.rank} earlier in the kernel: give an "
@@ -53,6 +54,17 @@ def _demand_rank(tensor: Buffer, rank: int, at_least: bool = False) -> None:
         raise CompileError(
             f"{name!r} is indexed with rank {tensor.rank}, so it has no axis {tensor.min_rank - 1}"
         )
+
+
+def _number_last_axes(b: Context, tensor: Buffer, rank: int) -> None:
+    """Turn the `rank - 1` of earlier reads into a constant, by which passes know the last axis."""
+    field = OfBuffer(b.program.buffers.index(tensor))
+    for node in b.prologue:
+        if node.op in (ops.ADD, ops.SUB) and (node.args[0].op, node.args[0].attr) == (
+            ops.RANK,
+            field,
+        ):
+            node.args = (b.index(rank), node.args[1])
 
 
 def _argument_axis(b: Context, tensor: Buffer, op: Op, axis: Any) -> Node:
@@ -68,7 +80,7 @@ def _argument_axis(b: Context, tensor: Buffer, op: Op, axis: Any) -> Node:
     needed = number + 1 if number >= 0 else -number
     is_known = needed <= (tensor.rank or tensor.min_rank)
     if is_sure := is_known or not _is_guarded(b, tensor) or needed > limits.ARRAY_RANK:
-        _demand_rank(tensor, needed, at_least=True)
+        _demand_rank(b, tensor, needed, at_least=True)
 
     def read() -> Node:
         index = b.add(rank, number) if number < 0 else b.index(number)
@@ -124,13 +136,13 @@ def settled(b: Context, tensor: Strided) -> Strided:
     return tensor.with_axes([*tensor.front, *middle, *tensor.back])
 
 
-def require_rank(tensor: Strided, rank: int) -> None:
+def require_rank(b: Context, tensor: Strided, rank: int) -> None:
     """Refuse a tensor of another rank, now or at launch."""
     named, rest = len(tensor.front) + len(tensor.back), tensor.rest
     if rank < named or (rest is None and rank > named):
         raise CompileError(f"{tensor} has rank {named}{' or more' * bool(rest)}, not {rank}")
     if rest:
-        _demand_rank(rest.tensor, rank - named + rest.before + rest.after)
+        _demand_rank(b, rest.tensor, rank - named + rest.before + rest.after)
 
 
 def with_ends(b: Context, tensor: Strided, leading: int, trailing: int) -> Strided:
@@ -140,7 +152,7 @@ def with_ends(b: Context, tensor: Strided, leading: int, trailing: int) -> Strid
         return settled(b, tensor)
     before = rest.before + max(leading - len(front), 0)
     after = rest.after + max(trailing - len(back), 0)
-    _demand_rank(rest.tensor, before + after, at_least=True)
+    _demand_rank(b, rest.tensor, before + after, at_least=True)
     front += tuple(_named(b, rest, number) for number in range(rest.before, before))
     back = (*(_named(b, rest, number) for number in range(-after, -rest.after)), *back)
     return tensor.with_axes(front, rest._replace(before=before, after=after), back)
@@ -169,7 +181,7 @@ def locate(b: Context, tensor: Strided, key: Sequence[Any]) -> Strided | Place:
     if gaps:
         tensor = with_ends(b, tensor, len(leading), len(trailing))
     elif tensor.is_argument or (tensor := settled(b, tensor)).rest:
-        require_rank(tensor, len(key))
+        require_rank(b, tensor, len(key))
         tensor = settled(b, tensor)
     axes, count = [*tensor.front, *tensor.back], len(leading) + len(trailing)
     if count > len(axes):

@@ -157,7 +157,7 @@ def _type_of(value: Any) -> Any:
     if isinstance(value, Value):
         return value.kind
     if isinstance(value, View | Strided):
-        return value.item
+        return value.item if isinstance(value.item, Kind) else value.item.layout.type
     if is_complex(value):
         typed = [part.type for part in (value.real, value.imag) if isinstance(part, Value)]
         return ComplexType(f64 if f64 in typed else f32) if typed else None

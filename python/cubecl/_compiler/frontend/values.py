@@ -209,7 +209,7 @@ class View(Runtime):
         return "Array"
 
     def __str__(self) -> str:
-        return f"the array {self.memory.base.name!r}"
+        return f"the array {self.memory.name!r}"
 
 
 class Axis(NamedTuple):
@@ -268,7 +268,7 @@ class Strided(Runtime):
         return "Tensor"
 
     def __str__(self) -> str:
-        return f"{'the tensor' if self.is_argument else 'a view of'} {self.memory.base.name!r}"
+        return f"{'the tensor' if self.is_argument else 'a view of'} {self.memory.name!r}"
 
 
 class Shape(Runtime):
@@ -285,7 +285,7 @@ class Shape(Runtime):
         return "Shape"
 
     def __str__(self) -> str:
-        return f"the shape of {self.tensor.memory.base.name!r}"
+        return f"the shape of {self.tensor.memory.name!r}"
 
 
 class Place(Runtime):
@@ -306,7 +306,7 @@ class Place(Runtime):
         return "Atomic"
 
     def __str__(self) -> str:
-        return f"an atomic of {self.memory.base.name!r}"
+        return f"an atomic of {self.memory.name!r}"
 
 
 class Handle(Runtime):

@@ -191,12 +191,20 @@ class Overlay(Memory):
     """The bytes of another memory, as other scalars. In C it is a pointer cast."""
 
     def __init__(self, base: Memory, scalar: ScalarType, atomic: bool) -> None:
-        super().__init__(base.name, base.space, scalar, 1, base.size // scalar.size, atomic=atomic)
         self._base = base
+        super().__init__(base.name, base.space, scalar, 1, base.size // scalar.size, atomic=atomic)
 
     @property
     def base(self) -> Memory:
         return self._base
+
+    @property
+    def name(self) -> str:
+        return self._base.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._base.name = name
 
     @property
     def is_punned(self) -> bool:

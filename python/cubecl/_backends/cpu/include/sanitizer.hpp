@@ -192,8 +192,10 @@ __attribute__((noinline)) static bool track(Sanitizer& s, int32 site, int32 unit
     if (!page) return s.fail(no_memory);
     if (!is_allowed(s, *page, cell, kind, access)) return false;
     if (reads && cell < s.shared_cells) {
-      const History* writes = page->histories[kind | 1];
-      bool is_written = s.has(writes[0].latest, cell) || s.has(writes[1].latest, cell);
+      bool is_written = false;
+      for (int32 write = plain_write; write < kind_count; write += 2) {
+        for (const History& past : page->histories[write]) is_written |= s.has(past.latest, cell);
+      }
       if (!is_written) return s.fail(unwritten, access);
     }
     if (!remember(s, *page, cell, kind, access)) return false;

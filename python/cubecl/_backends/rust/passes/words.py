@@ -12,9 +12,10 @@ A tensor of structs has one more axis, the last, for the words of an item.
 
 from typing import NamedTuple
 
+from cubecl._backends.rust.spelling import type_name
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer
-from cubecl._compiler.ir.nodes import Argument, Buffer, Node, Program
+from cubecl._compiler.ir.nodes import Argument, Buffer, Memory, Node, Program
 from cubecl._compiler.ir.rewriter import Rewriter
 from cubecl._compiler.passes.memories import (
     as_scalars,
@@ -23,6 +24,7 @@ from cubecl._compiler.passes.memories import (
     redeclared,
     without_overlays,
 )
+from cubecl.types import bool_
 
 
 class _Words(NamedTuple):
@@ -38,7 +40,7 @@ def declare_in_words(program: Program) -> None:
     without_overlays(program, memories(program))
     words = [_words(old, new) for old, new in zip(before, program.buffers, strict=True)]
     program.body = _Counts(program, words).rewritten(program.body)
-    twins = {
+    twins: dict[Memory, Memory] = {
         new: _as_passed(new, count)
         for old, new, count in zip(before, program.buffers, words, strict=True)
         if new is not old or old.layout
@@ -62,7 +64,9 @@ def _words(old: Buffer, new: Buffer) -> _Words:
 
 def _as_passed(buffer: Buffer, words: _Words) -> Buffer:
     twin: Buffer = redeclared(buffer, buffer.scalar, buffer.atomic)
-    twin.passing = f"has {words.in_item} `{buffer.scalar}` for each item"
+    word = "u8" if buffer.scalar is bool_ else type_name(buffer.scalar)
+    word = f"Atomic<{word}>" if buffer.atomic else word
+    twin.passing = f"has {words.in_item} `{word}` for each item"
     if buffer.is_tensor and words.on_axis:
         twin.passing += f", and a contiguous last axis of {words.on_axis} after those of its items"
         twin.rank = None if buffer.rank is None else buffer.rank + 1
