@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from cubecl import AddressType, f16
+from cubecl import AddressType, complex64, f16
 
 KERNELS = """
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from cubecl import ABSOLUTE_POS, AddressType, Array, Comptime, cube, f32
 from neighbour_of_kernels import FACTOR
@@ -25,6 +25,14 @@ def shift(x: Array[T], y: Array[T], by: Comptime[int]):
 @cube(address_type=AddressType.U64)
 def wide(x: Array[f32]):
     x[ABSOLUTE_POS] = 1.0
+
+class Options(NamedTuple):
+    gain: Comptime[int]
+    bias: f32 | None
+
+@cube
+def total(xs: tuple[Array[T], ...], options: tuple[Options]):
+    xs[0][0] = options[0].gain * xs[-1][0]
 
 @cube
 def broken(x: Array[f32]):
@@ -69,6 +77,15 @@ def test_every_option_reaches_the_kernel(cubecl, file):
         "hip", (8, 4), address_type=AddressType.U64, checked=False, may_overlap=True, abi="0.11"
     )
     assert (status, output.strip()) == (0, str(source).strip())
+
+
+def test_bind_chooses_the_form_of_nested_parameters(cubecl, file):
+    bound = {"T": complex64, "xs": 2, "options[0].gain": 7, "options[0].bias": None}
+    options = ["--bind=T=complex64", *(f"--bind={n}={it}" for n, it in bound.items() if n != "T")]
+    status, output, _ = cubecl("emit", f"{file}:total", *options)
+    source = runpy.run_path(str(file))["total"].specialize(**bound).emit("cuda", 256)
+    assert (status, output.strip()) == (0, str(source).strip())
+    assert "xs_1," in output and "7.0f" in output and "scalars_float" not in output
 
 
 def test_rust_is_a_dialect_whose_format_is_0_11(cubecl, file):

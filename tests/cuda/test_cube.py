@@ -1,6 +1,8 @@
 """`kernel.launch` on device arrays. What it shares with `RawKernel` is tested there."""
 
 import struct
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -16,8 +18,10 @@ from cubecl import (
     Tensor,
     ToolchainError,
     Vector,
+    complex128,
     cube,
     cuda,
+    dtype_of,
     f16,
     f32,
     f64,
@@ -182,3 +186,36 @@ def test_emitted_text_has_the_parameters_that_a_raw_kernel_passes(driver):
     with driver.executing():
         raw.launch(1, 1, 255, cuda.empty((3, 5), np.float32), 42.0, out, 0.5)
     assert out.numpy() == 15 + 255 + 42.5
+
+
+class Sample(NamedTuple):
+    tag: u8
+    value: complex128
+
+
+class Arrays(NamedTuple):
+    samples: Array[Sample]
+    points: Array[Vector[f32, 3]]
+    out: Array[complex128]
+
+
+@cube
+def gather(arrays: Arrays):
+    arrays.out[0] = arrays.samples[1].value + f64(arrays.points[0][2])
+
+
+def test_records_and_odd_vectors_on_a_device(driver):
+    samples = cuda.to_device(np.array([(1, 1j), (2, 2j)], dtype_of(Sample)))
+    assert (samples.shape, samples.dtype) == ((2,), cuda.empty(2, Sample).dtype)
+    # Three lanes are loaded one by one, so they need only the alignment of one.
+    points, out = DeviceView(np.ones(3, np.float32), offset=1), cuda.empty(1, complex128)
+    interface = np.zeros(2, samples.dtype).__array_interface__
+    interface |= {"data": (address(samples), False)}
+    as_bytes = DeviceView(samples.numpy())
+    for passed in samples, as_bytes, SimpleNamespace(__cuda_array_interface__=interface):
+        with driver.recording() as calls:
+            gather.launch(1, 1, Arrays(passed, points, out))
+        assert calls.only("cuLaunchKernel")
+    other = cuda.empty(2, np.dtype([("tag", "i1"), ("value", "c16")], align=True))
+    with pytest.raises(TypeError, match=r"'arrays\.samples': .* field 'tag' is int8, not u8"):
+        gather.launch(1, 1, Arrays(other, points, out))

@@ -21,6 +21,8 @@ DTYPES = (
     | arrays.integer_dtypes(endianness="=")
     | arrays.unsigned_integer_dtypes(endianness="=")
     | arrays.floating_dtypes(endianness="=")
+    | arrays.complex_number_dtypes(endianness="=")
+    | arrays.array_dtypes(arrays.integer_dtypes(), allow_subarrays=True)
 )
 
 
@@ -119,7 +121,8 @@ def test_a_failed_copy_leaks_neither_memory_nor_the_context(driver, function):
         (lambda: cuda.empty(3, np.float32, device=2), DeviceError, "no CUDA device 2: .* sees 2"),
         (lambda: cuda.empty(3, np.float32, device=-1), ValueError, "device"),
         (lambda: cuda.empty(3, np.float32, device="cuda"), TypeError, "device"),
-        (lambda: cuda.to_device(np.ones(3, np.complex64)), TypeError, "to_device: .*complex64"),
+        (lambda: cuda.to_device(np.ones(3, "M8[s]")), TypeError, "to_device: .*datetime64"),
+        (lambda: cuda.to_device(np.zeros(3, "f4,O")), TypeError, "to_device: .*'O'"),
         (lambda: cuda.to_device(np.ones(3, ">f4")), TypeError, "byte order"),
         (lambda: cuda.to_device(np.ma.ones(3)), TypeError, "masked"),
         (lambda: np.asarray(cuda.empty(3, np.float32)), TypeError, r"cuda:0.*\.numpy\(\)"),

@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import ml_dtypes
@@ -17,7 +18,9 @@ from cubecl import (
     Tensor,
     Vector,
     bf16,
+    complex64,
     cube,
+    dtype_of,
     f32,
     f64,
     i32,
@@ -208,3 +211,34 @@ def test_tensors_vectors_and_shared_allocations(tmp_path):
     assert_same_launch(*read_capture(capture()), kernel)
     after[[5, 9]] = 2
     assert failure(capture(), kernel)[1:3] == ["t.buffer[2][1]: 2 != 0", "t[1, 1][1]: 2 != 0"]
+
+
+@dataclass
+class Wave:
+    count: i32
+    phase: complex64
+
+
+@dataclass
+class Medium:
+    gain: f32
+    waves: Array[Wave]
+    loss: Array[f32] | None
+    steps: Comptime[int]
+
+
+@cube
+def amplify(medium: Medium):
+    medium.waves[ABSOLUTE_POS].phase *= medium.gain * medium.steps
+
+
+def test_structs_are_unpacked_and_differ_by_field(tmp_path):
+    kernel = amplify.specialize(**{"medium.loss": None})
+    before, after = (np.array([(1, 0), (2, z)], dtype_of(Wave)) for z in (1j, 6j))
+    path = write(tmp_path / "0.launch", kernel, [Medium(2.0, before, None, 0)], [before], [after])
+    (launch,) = read_capture(path)
+    assert_same_launch(launch, kernel.specialize(**{"medium.steps": 3}))
+    lines = failure(path, kernel.specialize(**{"medium.steps": 4}))
+    assert lines[1] == "medium.waves[1].phase.imag: 6.0 != 8.0"
+    with pytest.raises(TypeError, match=r'no Comptime values: .*\*\*{"medium.steps": ...}'):
+        assert_same_launch(launch, kernel)

@@ -4,13 +4,14 @@ import mmap
 import subprocess
 import sys
 import warnings
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 
-from cubecl import ABSOLUTE_POS, Array, Tensor, cube, f32, sanitize
+from cubecl import ABSOLUTE_POS, Array, Tensor, Vector, complex64, cube, dtype_of, f32, sanitize, u8
 from cubecl.abi import Packer
 from cubecl.cuda import RawKernel
 from tests.support.dlpack import Producer
@@ -118,12 +119,40 @@ def freed():
 
 
 COMPLEX = torch.tensor([1 + 2j])
+T = TypeVar("T")
+
+
+class Tagged(NamedTuple):
+    tag: u8
+    value: complex64
+
+
+@cube
+def untag(items: Array[Tagged], by: Vector[f32, 2], out: Tensor[T]):
+    out[ABSOLUTE_POS] += items[ABSOLUTE_POS].value * complex(by[0], by[1])
+
+
+def test_structs_complex_numbers_and_vectors(passed):
+    kernel = untag.specialize(T=torch.complex64)
+    items = np.array([(7, 1 + 2j), (8, 3j)], dtype_of(Tagged))
+    items = torch.from_numpy(items[:, None].view(np.uint8))
+    out, by = torch.ones(4, dtype=torch.complex64), torch.tensor([0.0, 1.0])
+    kernel.launch(1, 2, passed(items), by, passed(out[::2]))
+    assert out.tolist() == [-1 + 1j, 1, -2, 1]
+    with pytest.raises(ValueError, match=r"'out': .* a conjugate view; pass x.resolve_conj\(\)"):
+        kernel.launch(1, 2, items, by, passed(out.conj()))
+    items = items.clone()
+    items.untyped_storage().resize_(20)
+    with (
+        sanitize(),
+        pytest.raises(ValueError, match="needs 24 bytes of a storage that was resized"),
+    ):
+        kernel.launch(1, 2, passed(items), by, out)
 
 
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda: COMPLEX.conj(), ValueError, r"a conjugate view; pass x.resolve_conj\(\)"),
         (lambda: COMPLEX.conj().imag, ValueError, r"a negated view; pass x.resolve_neg\(\)"),
         (lambda: COMPLEX, TypeError, "got one of complex64"),
         (lambda: torch.zeros(2, dtype=torch.int64), TypeError, "of float32 .* got one of int64"),

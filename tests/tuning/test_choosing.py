@@ -5,6 +5,7 @@ import io
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import cloudpickle
 import numpy as np
@@ -17,6 +18,7 @@ from cubecl import (
     SanitizerError,
     autotune,
     cube,
+    dtype_of,
     f32,
     sanitize,
     shared_array,
@@ -135,6 +137,41 @@ def test_each_kind_of_arguments_is_tuned_once(x):
     assert not tunes(x, 1.0, True)
     assert not tunes(x, flag=np.True_)
     assert tunes(x.reshape(100, 1))
+
+
+@dataclass
+class Body:
+    mass: f32
+
+
+@dataclass
+class World:
+    bodies: Array[Body]
+    extra: Array[f32] | None = None
+
+
+@dataclass
+class Simulation:
+    world: World
+
+
+@cube
+def grow(simulation: Simulation):
+    simulation.world.bodies[0].mass += 1.0
+
+
+def test_the_arrays_in_a_struct_are_put_back_and_tell_kinds_apart(x):
+    @autotune(n=[0, 1])
+    def tuned(simulation, *, n):
+        grow.launch(1, 1, simulation)
+
+    def tunes(count, extra=None):
+        tuned.trials, bodies = [], np.zeros(count, dtype_of(Body))
+        tuned(Simulation(World(bodies, extra)))
+        assert bodies["mass"][0] == 1
+        return bool(tuned.trials)
+
+    assert [tunes(3), tunes(4), tunes(5), tunes(5, x), tunes(5)] == [True, False, True, True, False]
 
 
 def test_passing_the_choices_skips_tuning(x):

@@ -125,3 +125,14 @@ ONES = np.ones((2, 3), np.float32)
 )
 def test_what_is_compared_of_a_result(first, second, expected):
     assert agree(first, second) == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"), [((1, 1.00001), True), ((1, 1.1), False), ((2, 1), False)]
+)
+def test_structs_are_compared_by_field_and_not_by_their_padding(second, expected):
+    dtype = np.dtype([("tag", "u1"), ("value", "f4")], align=True)
+    arrays = [np.full(8, padding, np.uint8).view(dtype) for padding in (0, 255)]
+    arrays[0]["tag"], arrays[0]["value"] = 1, 1
+    arrays[1]["tag"], arrays[1]["value"] = second
+    assert agree(*arrays) == expected

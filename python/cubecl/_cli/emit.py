@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING, Any
 from cubecl._backends import ALL_DIALECTS
 from cubecl._cli.signature import SCALAR_NAMES
 from cubecl._runtime.kernel import Kernel
-from cubecl.types import AddressType
+from cubecl.types import AddressType, complex64, complex128
 
 if TYPE_CHECKING:
     from cubecl._backends.backend import Backend
     from cubecl._runtime.translation import Translation
 
 _MODULE_NAME = "__cubecl_emit__"
+_TYPES = {**SCALAR_NAMES, "complex64": complex64, "complex128": complex128}
 
 
 def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -54,7 +55,8 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         default=[],
         metavar="NAME=VALUE",
         help="fix a type variable or a Comptime parameter to a scalar type or a Python literal, "
-        "as in --bind T=f32 --bind tile=16",
+        "as in --bind T=f32 --bind tile=16 --bind p.steps=4; bias=None leaves an optional "
+        "parameter out, and xs=3 gives the length of a tuple",
     )
     instead = emit.add_mutually_exclusive_group()
     instead.add_argument(
@@ -138,10 +140,10 @@ def _cube_dim(text: str) -> tuple[int, ...]:
 
 def _binding(text: str) -> tuple[str, object]:
     name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or not name.isidentifier():
+    if not equals or not re.fullmatch(r"[^\W\d]\w*(\.\w+|\[\d+\])*", name):
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    if value in SCALAR_NAMES:
-        return name, SCALAR_NAMES[value]
+    if value in _TYPES:
+        return name, _TYPES[value]
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -10,6 +10,8 @@ import numpy as np
 from cubecl import _core
 from cubecl.types import ScalarType
 from cubecl.types._base import check_count
+from cubecl.types._numpy import dtype_of
+from cubecl.types._parameters import is_record
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -20,8 +22,10 @@ def empty(
 ) -> _core.DeviceArray:
     """An uninitialized C-contiguous array on a CUDA device.
 
-    `dtype` is one of NumPy's or ml_dtypes', or a scalar type that NumPy has, such as `f32`.
+    `dtype` is one of NumPy's or ml_dtypes', a type that NumPy has, such as `f32` or `complex64`, or
+    a struct.
     """
+    dtype = dtype_of(dtype) if is_record(dtype) else dtype
     element = np.empty((), _numpy_name(dtype) if isinstance(dtype, ScalarType) else dtype)
     if element.ndim:
         raise TypeError(f"empty: the dtype {dtype!r} has a shape; make that part of the array's")

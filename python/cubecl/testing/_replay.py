@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,12 +15,12 @@ from cubecl.abi._dump import describe_difference
 from cubecl.abi._signature import FlatEntry
 from cubecl.abi._text import parsed
 from cubecl.testing._capture import Launch
-from cubecl.types import ScalarType
+from cubecl.types._nesting import assemble
+from cubecl.types._numpy import dtype_of
 
 _SHOWN_ELEMENTS = 5
 # The default `rtol`, by dtype: four units in the last place, or one for a float of 16 bits.
 _ROUNDING = {"float64": 2.0**-50, "float32": 2.0**-21, "float16": 2.0**-10, "bfloat16": 2.0**-7}
-_ML_DTYPES = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
 
 
 class _Buffer(NamedTuple):
@@ -83,7 +82,8 @@ def _unpack(launch: Launch, packer: Packer) -> dict[str, Any]:
             f"takes {len(names)}: {', '.join(names)}"
         )
     try:  # The format is known, so `unpack` would mislead by naming others that fit.
-        return dict(zip(packer._entries, packer._arguments(parsed(launch.info)), strict=True))
+        values = packer._arguments(parsed(launch.info))
+        return dict(zip((it.name for it in packer._parameters), values, strict=True))
     except ValueError as error:
         raise AssertionError(
             f"{launch.name}: the info does not fit the Python kernel's signature: {error}"
@@ -101,18 +101,9 @@ def _buffers(launch: Launch, packer: Packer, arguments: dict[str, Any]) -> Itera
     for parameter, place, data in zip(parameters, launch._places, launch.inputs, strict=True):
         memory = allocations[place.allocation][place.offset :][: len(data)]
         memory[:] = np.frombuffer(data, np.uint8)
-        dtype = _dtype(ScalarType(parameter.scalar).resolve(launch.address_type))
+        dtype = dtype_of(parameter.element(launch.address_type))
         whole_items = len(data) - len(data) % (dtype.itemsize * parameter.width)
         yield _Buffer(parameter, arguments[parameter.name], memory[:whole_items].view(dtype))
-
-
-def _dtype(ty: ScalarType) -> np.dtype[Any]:
-    if ty.name in _ML_DTYPES:
-        import ml_dtypes
-
-        scalar: type[np.generic] = getattr(ml_dtypes, _ML_DTYPES[ty.name])
-        return np.dtype(scalar)
-    return np.dtype(bool if ty.name == "bool" else f"{'f' if ty.is_float else ty.name[0]}{ty.size}")
 
 
 def _info_differences(
@@ -128,7 +119,9 @@ def _info_differences(
             ours[parameter.name] = TensorSpec(len(items))
         else:
             ours[parameter.name] = TensorSpec(layout.shape, layout.strides, len(items))
-    return list(map(describe_difference, packer.diff(launch.info, packer.pack(*ours.values()))))
+    return list(
+        map(describe_difference, packer.diff(launch.info, packer._pack_leaves(ours.values())))
+    )
 
 
 def _as_argument(buffer: _Buffer) -> NDArray[Any]:
@@ -137,24 +130,55 @@ def _as_argument(buffer: _Buffer) -> NDArray[Any]:
 
 
 def _run(kernel: Kernel, launch: Launch, arguments: dict[str, Any]) -> None:
-    declared = inspect.signature(kernel._definition.function).parameters
-    for name, parameter in declared.items():
-        if name not in arguments | kernel._bindings and parameter.default is parameter.empty:
-            raise TypeError(
-                f"a capture has no Comptime values: pass {kernel.__name__}.specialize({name}=...)"
-            )
-    by_position = [name for name in arguments if declared[name].kind.name == "POSITIONAL_ONLY"]
-    positional = [arguments.pop(name) for name in by_position]
+    parameters = kernel._variants.parameters
+    form = parameters.default_form
+    values = form.nester.chosen | kernel._bindings | arguments
+    if unbound := [path for path in form.comptime if path not in values]:
+        raise TypeError(f"a capture has no Comptime values: pass {form.specialized(unbound)}")
+    positional, named = [], {}
+    for it in parameters.free:
+        named[it.name] = assemble(form.entries[it.name], it.name, lambda path, _: values[path])
+        if it.kind is it.POSITIONAL_ONLY:
+            positional.append(named.pop(it.name))
     if launch.address_type.size > 4:  # A launch of small arrays would choose 32 bits.
         kernel = Kernel(kernel._definition, launch.address_type, kernel._bindings)
-    kernel.launch(launch.cube_count, launch.cube_dim, *positional, **arguments)
+    kernel.launch(launch.cube_count, launch.cube_dim, *positional, **named)
 
 
 def _differences(buffer: _Buffer, output: bytes, rtol: float | None, atol: float) -> list[str]:
-    ours, name = buffer.items, buffer.parameter.name
-    theirs = np.frombuffer(output, ours.dtype, len(ours))
+    theirs = np.frombuffer(output, buffer.items.dtype, len(buffer.items))
+    fields = _scalars(buffer.items, theirs, "")
+    return [line for field in fields for line in _field_differences(buffer, *field, rtol, atol)]
+
+
+def _scalars(
+    ours: NDArray[Any], theirs: NDArray[Any], path: str
+) -> Iterator[tuple[str, NDArray[Any], NDArray[Any]]]:
+    """Each scalar of an item, by its path such as `.position[0]`, with its values on both sides."""
+    if ours.ndim > 1:
+        for lane in range(ours.shape[1]):
+            yield from _scalars(ours[:, lane], theirs[:, lane], f"{path}[{lane}]")
+    elif ours.dtype.names:
+        for name in ours.dtype.names:
+            yield from _scalars(ours[name], theirs[name], f"{path}.{name}")
+    elif ours.dtype.kind == "c":
+        yield f"{path}.real", ours.real, theirs.real
+        yield f"{path}.imag", ours.imag, theirs.imag
+    else:
+        yield path, ours, theirs
+
+
+def _field_differences(
+    buffer: _Buffer,
+    path: str,
+    ours: NDArray[Any],
+    theirs: NDArray[Any],
+    rtol: float | None,
+    atol: float,
+) -> list[str]:
+    name = buffer.parameter.name + path
     differs, summary = ours != theirs, []
-    if ScalarType(buffer.parameter.scalar).is_float:
+    if ours.dtype.kind not in "biu":
         with np.errstate(all="ignore"):
             wanted, found = theirs.astype(np.float64), ours.astype(np.float64)
             rtol = _ROUNDING.get(ours.dtype.name, 0.0) if rtol is None else rtol
@@ -166,7 +190,7 @@ def _differences(buffer: _Buffer, output: bytes, rtol: float | None, atol: float
             ]
     offsets = np.flatnonzero(differs).tolist()
     shown = offsets[:_SHOWN_ELEMENTS]
-    lines = [f"{_element(buffer, at)}: {theirs[at]!s} != {ours[at]!s}" for at in shown]
+    lines = [f"{_element(buffer, at)}{path}: {theirs[at]!s} != {ours[at]!s}" for at in shown]
     if len(offsets) > len(shown):
         lines.append(f"and {len(offsets) - len(shown)} more of {name}")
     return lines + summary
@@ -174,7 +198,8 @@ def _differences(buffer: _Buffer, output: bytes, rtol: float | None, atol: float
 
 def _element(buffer: _Buffer, offset: int) -> str:
     """A scalar as the kernel would index it: `x[7]`, `t[1, 2]`, or with a lane `v[3][0]`."""
-    (name, _, _, width, _), layout, items = buffer
+    parameter, layout, items = buffer
+    name, width = parameter.name, parameter.width
     lane = f"[{offset % width}]" if width > 1 else ""
     offsets = _as_argument(buffer._replace(items=np.arange(len(items))))
     # Along an axis that is broadcast, the first index stands for all.

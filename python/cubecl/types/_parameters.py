@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from cubecl.types._base import Frozen, MayBeOptional, check_count
@@ -76,8 +77,9 @@ def substitute(ty: Any, bindings: Mapping[str, Any]) -> Any:
             return atomic_of(substitute(ty.inner, bindings))
         case BufferParameter():
             return BufferParameter(ty.kind, substitute(ty.item, bindings))
-    if get_origin(ty) in (tuple, Union) or is_struct(get_origin(ty)):
-        return get_origin(ty)[tuple(substitute(it, bindings) for it in get_args(ty))]
+    origin: Any = Union if isinstance(ty, UnionType) else get_origin(ty)
+    if origin in (tuple, Union) or is_struct(origin):
+        return origin[tuple(substitute(it, bindings) for it in get_args(ty))]
     return ty
 
 

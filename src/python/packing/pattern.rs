@@ -7,7 +7,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 use smallvec::SmallVec;
 
@@ -150,8 +150,7 @@ impl Pattern {
                 leaves.0.push(value.getattr(intern!(py, "imag"))?);
                 Ok(true)
             }
-            // SAFETY: the function takes any object, and raises nothing.
-            &Self::Vector(width) if unsafe { ffi::PySequence_Check(value.as_ptr()) } != 0 => {
+            &Self::Vector(width) if is_sequence(value) => {
                 if value.len()? != width {
                     return Ok(false);
                 }
@@ -178,6 +177,17 @@ impl Pattern {
             }
             _ => Ok(false),
         }
+    }
+}
+
+/// Whether an object has items and is no dict. To the C API, a torch tensor is only a mapping.
+#[inline]
+fn is_sequence(object: &Bound<'_, PyAny>) -> bool {
+    let pointer = object.as_ptr();
+    // SAFETY: the functions take any object, and raise nothing.
+    unsafe {
+        ffi::PySequence_Check(pointer) != 0
+            || (ffi::PyMapping_Check(pointer) != 0 && !object.is_instance_of::<PyDict>())
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Launch {
 }
 
 /// The two sides of a launch: the host's, which packs, and the kernel's, which expects.
-struct Sides {
+pub struct Sides {
     host: KernelLauncher,
     kernel: KernelBuilder,
 }
@@ -65,10 +65,7 @@ impl Launch {
     }
 
     fn record_11(&self) -> serde_json::Value {
-        let mut sides = Sides {
-            host: KernelLauncher::new(settings(self.address_type)),
-            kernel: KernelBuilder::new(settings(self.address_type)),
-        };
+        let mut sides = Sides::new(self.address_type);
         for argument in &self.arguments {
             match argument {
                 Argument::Scalar(scalar) => sides.scalar(scalar),
@@ -81,12 +78,31 @@ impl Launch {
                 },
             }
         }
-        describe(&packed_info(sides.host), sides.kernel)
+        sides.describe()
     }
 }
 
+/// A tensor of `size` bytes that has no memory. Only its description is used.
+pub fn tensor(size: u64, shape: &[usize], strides: &[usize]) -> TensorArg {
+    let service = HostRuntime::client(&HostDevice).service_id();
+    let handle = Handle::new(service, StreamId::current(), size);
+    // SAFETY: `packed_info` runs no kernel, so nothing reads or writes through the handle.
+    unsafe { TensorArg::from_raw_parts(handle, strides.to_vec().into(), shape.to_vec().into()) }
+}
+
 impl Sides {
-    fn pass<T: LaunchArg + ?Sized>(&mut self, argument: T::RuntimeArg) {
+    pub fn new(address_type: Address) -> Self {
+        Self {
+            host: KernelLauncher::new(settings(address_type)),
+            kernel: KernelBuilder::new(settings(address_type)),
+        }
+    }
+
+    pub fn describe(self) -> serde_json::Value {
+        describe(&packed_info(self.host), self.kernel)
+    }
+
+    pub fn pass<T: LaunchArg + ?Sized>(&mut self, argument: T::RuntimeArg) {
         let compiled = T::register(argument, &mut self.host);
         T::expand(&compiled, &mut self.kernel);
     }
@@ -116,12 +132,8 @@ impl Sides {
     }
 
     fn memory<T: CubePrimitive>(&mut self, memory: &Memory) {
-        let service = HostRuntime::client(&HostDevice).service_id();
         let size = memory.span * memory.scalar_size;
-        let handle = Handle::new(service, StreamId::current(), size);
-        let (shape, strides) = (memory.shape.clone().into(), memory.strides.clone().into());
-        // SAFETY: `packed_info` runs no kernel, so nothing reads or writes through the handle.
-        let mut tensor = unsafe { TensorArg::from_raw_parts(handle, strides, shape) };
+        let mut tensor = tensor(size, &memory.shape, &memory.strides);
         if let Some(index) = memory.alias {
             tensor = tensor.into_alias(index);
         }

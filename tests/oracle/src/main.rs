@@ -4,6 +4,7 @@ mod body;
 mod kernels;
 mod launcher;
 mod launcher06;
+mod nested;
 mod signature;
 mod since11;
 
@@ -17,6 +18,7 @@ use serde::Deserialize;
 enum Request {
     Pack(builders::Case),
     Launch(launcher::Launch),
+    Nested(nested::Launch),
     Type(since11::types::Question),
     Body(body::Body),
     Signature(signature::Signature),
@@ -31,6 +33,7 @@ fn main() -> std::io::Result<()> {
     serve(|request| match request {
         Request::Pack(case) => case.pack(since11::builders::pack),
         Request::Launch(launch) => launch.record(),
+        Request::Nested(launch) => launch.record(),
         Request::Type(question) => question.answer(),
         Request::Body(body) => body.emit().into(),
         Request::Signature(signature) => signature.emit().into(),

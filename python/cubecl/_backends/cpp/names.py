@@ -94,7 +94,8 @@ def _is_reserved(name: str) -> bool:
 def ascii_name(name: str) -> str:
     """An ASCII spelling, without the double underscores that C++ reserves."""
     if not (name.isascii() and name.isidentifier()):
-        name = "".join(map(_transliterated, name)) or "_"
+        # The path of an argument's leaf, such as `p.weights[0]`, gives `p_weights_0`.
+        name = "".join(map(_transliterated, name.replace("]", ""))) or "_"
     return re.sub("__+", "_", name) if "__" in name else name
 
 

@@ -1,5 +1,6 @@
 """Reads and writes the items of any array that a launch takes, on the CPU or on a CUDA device.
 
+Complex numbers count as floats and structs as bytes, each with one more axis.
 Items travel as unsigned integers of their size, so that every bit is kept, a NaN's too.
 """
 
@@ -95,9 +96,8 @@ def arrays_in(value: object, _containers: tuple[object, ...] = ()) -> Iterator[o
     elif place_of(value):
         yield value
     elif isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        # No launch takes it, but NumPy can write it: it is complex, masked or unaligned, say.
+        # No launch takes it, but NumPy can write it: it is masked or unaligned, say.
         array = np.asarray(value)
-        floats = array[..., None].view(array.real.dtype) if array.dtype.kind == "c" else array
-        yield floats if place_of(floats) else array[..., None].view(np.uint8)
+        yield array if place_of(array) else array[..., None].view(np.uint8)
     elif hasattr(value, "__dlpack__") and "complex" in str(getattr(value, "dtype", "")):
         yield from filter(place_of, (getattr(value, part, None) for part in ("real", "imag")))

@@ -1,7 +1,7 @@
 """Whether two choices computed the same, but for rounding."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +21,23 @@ class Output(NamedTuple):
 
 def copy_outputs(arrays: Mapping[str, object], result: object) -> dict[str, Output]:
     """The contents of some labelled arrays, and of those that a call returned."""
-    outputs = {}
-    for label, array in (dict(arrays) | labelled("the result", result)).items():
-        if place := place_of(array):
-            outputs[label] = Output(place.scalar, np.broadcast_to(place.read(), place.shape))
-    return outputs
+    labels = dict(arrays) | labelled("the result", result)
+    return dict(output for label, array in labels.items() for output in _outputs(label, array))
+
+
+def _outputs(label: str, array: object) -> Iterator[tuple[str, Output]]:
+    """A structured array gives each of its fields, which leaves its padding out."""
+    if (place := place_of(array)) is None:
+        return
+    items = np.broadcast_to(place.read(), place.shape)
+    dtype = getattr(array, "dtype", None)
+    if not isinstance(dtype, np.dtype) or not dtype.names:
+        yield label, Output(place.scalar, items)
+        return
+    records = np.ascontiguousarray(items).view(dtype)[..., 0]
+    for name in dtype.names:
+        for field in arrays_in(records[name].copy()):
+            yield from _outputs(f"field {name!r} of {label}", field)
 
 
 def labelled(label: str, value: object) -> dict[str, object]:
