@@ -186,10 +186,10 @@ def float_index(x: Floats, y: Floats):
     y[math.floor(x[0])] = 1  # <-
 
 
-@mistake("copy it with const_array(), or make the loop `for i in unroll(range(...))`")
+@mistake("use a local_array, or make the loop `for i in unroll(range(...))`")
 def indexes_a_list(x: Floats, y: Floats):
     for k in range(2):
-        y[k] = WEIGHTS[k]  # <-
+        y[k] = [x[1], x[0]][k]  # <-
 
 
 @mistake("pass an array as an argument")
@@ -256,8 +256,8 @@ def reads_the_counter_afterwards(x: Floats, y: Floats):
 
 
 @mistake("write `for i in range(len(x))`")
-def enumerates_an_array(x: Floats, y: Floats):
-    for i, value in enumerate(x):  # <-
+def unrolls_an_array(x: Floats, y: Floats):
+    for i, value in enumerate(unroll(x)):  # <-
         y[i] = value
 
 
@@ -272,9 +272,9 @@ def atomic_on_a_plain_array(x: Floats, y: Floats):
     y[0].fetch_add(1)  # <-
 
 
-@mistake("use .fetch_add()")
+@mistake(".compare_exchange() for the rest")
 def updates_an_atomic(x: Floats, y: Array[Atomic[f32]]):
-    y[0] += 1  # <-
+    y[0] *= 2  # <-
 
 
 @mistake("use any(...), all(...) or a lane")

@@ -11,7 +11,6 @@ from cubecl import (
     ABSOLUTE_POS,
     Array,
     Atomic,
-    CompileError,
     Tensor,
     Vector,
     cube,
@@ -121,15 +120,6 @@ def test_an_update_of_an_atomic_is_atomic(launch):
     units = np.arange(256)
     assert cells.tolist() == [units.sum(), 44, 0xFF, 0xF00, np.bitwise_xor.reduce(units**2)]
     assert sums[0] == 256 * 24
-
-
-def test_an_update_that_has_no_atomic_operation_is_refused():
-    @cube
-    def doubles(cells: Array[Atomic[u32]]):
-        cells[0] *= 2
-
-    with pytest.raises(CompileError, match="would not be atomic"):
-        doubles.emit("cuda", 1)
 
 
 @pytest.mark.parametrize("kernel", [classify, look_up, update_atomically])

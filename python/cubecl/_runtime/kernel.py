@@ -205,8 +205,8 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
             self._caller = Caller(self)
         return self._caller(args, kwargs)
 
-    def _refuse_call(self) -> NoReturn:
-        raise TypeError(
+    def _needs_launch(self) -> TypeError:
+        return TypeError(
             f"{self.__name__}() is marked @cube and is for many units, so Python cannot call it: "
             f"run it with {self.__name__}.launch(cube_count, cube_dim, ...)"
         )
@@ -234,7 +234,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
         __call__ = _call
 
     def __getitem__(self, _: object) -> NoReturn:
-        self._refuse_call()
+        raise self._needs_launch()
 
     def __repr__(self) -> str:
         fixed = "".join(f", {name}={value!r}" for name, value in self._bindings.items())

@@ -17,12 +17,13 @@ from cubecl._compiler.frontend import (
     vectors,
 )
 from cubecl._compiler.frontend.conversion import coerce
-from cubecl._compiler.frontend.expressions import OPERATORS, evaluate, subscript, unpack
+from cubecl._compiler.frontend.expressions import evaluate, subscript, unpack
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.mutation import MUTABLE
 from cubecl._compiler.frontend.signature import computed_as
 from cubecl._compiler.frontend.slots import is_number
 from cubecl._compiler.frontend.source import parameters_of
+from cubecl._compiler.frontend.symbols import OPERATORS
 from cubecl._compiler.frontend.targets import Target
 from cubecl._compiler.frontend.values import (
     Kind,
@@ -78,7 +79,7 @@ def define(frame: Frame, node: ast.FunctionDef) -> None:
 def _annotation(frame: Frame, node: ast.expr) -> Any:
     """An annotation as Python evaluates it, in which a type variable stays one."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        node = comptime.run(ast.parse, node.value, mode="eval").body  # type: ignore[attr-defined]
+        node = comptime.run(ast.parse, node.value, mode="eval").body
     names = (name.id for name in ast.walk(node) if isinstance(name, ast.Name))
     scope = {name: known(value) for name in names for value in frame.peek(name)}
     return comptime.run(eval, ast.unparse(node), scope)
@@ -185,13 +186,13 @@ def _mutate(frame: Frame, owner: Any, key: Any, value: Any) -> None:
     if frame.b.lists.can_assign(owner, known(key)):
         frame.b.lists.assign(owner, known(key), value)
         return
-    if not is_static(key):
+    is_own = type(owner) in (list, dict) and frame.b.mutations.was_made(owner)
+    if is_own and not is_static(key):
         raise CompileError(
             f"{describe(owner)} cannot be assigned at a run-time index: use a local_array, or "
             "make the loop `for i in unroll(range(...))`"
         )
-    is_own = type(owner) in (list, dict) and frame.b.mutations.was_made(owner)
-    if not is_own and not is_static(value):
+    if not is_own and not is_static((key, value)):
         raise CompileError(
             f"{describe(owner)} cannot be changed at run time: pass an array as an argument, "
             "or use a local_array"

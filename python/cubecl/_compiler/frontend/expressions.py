@@ -5,13 +5,12 @@ import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from types import MethodType
 from typing import Any
 
 from cubecl._compiler import frontend
 from cubecl._compiler.frontend import (
-    arithmetic,
     arrays,
     calls,
     comptime,
@@ -23,52 +22,26 @@ from cubecl._compiler.frontend import (
     tables,
     texts,
 )
-from cubecl._compiler.frontend.conditionals import Test, as_test, negation, quantify
+from cubecl._compiler.frontend.conditionals import Test, as_test, negation
 from cubecl._compiler.frontend.conversion import cast
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.named_expressions import choose_assigning, confirm
 from cubecl._compiler.frontend.source import assigned_names
+from cubecl._compiler.frontend.symbols import OPERATORS, comparison
 from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
     Shape,
     Value,
     View,
-    is_adaptable,
     is_static,
     known,
 )
-from cubecl._compiler.ir import ops
 from cubecl._errors import CompileError
 from cubecl.types import bool_
 from cubecl.types._structs import is_struct
 
 _Python = Callable[..., Any]
-# By the names that `operators` takes.
-OPERATORS: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "truediv",
-    ast.Pow: "pow",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.LShift: "lshift",
-    ast.RShift: "rshift",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-    ast.MatMult: "matmul",
-    ast.USub: "neg",
-    ast.Invert: "invert",
-    ast.UAdd: "pos",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-}
 # These give a new object each time.
 _MAKING = (
     *(ast.List, ast.Dict, ast.Set, ast.BinOp),
@@ -413,50 +386,8 @@ def _compare(
     frame: Frame, left: Any, symbols: Sequence[ast.cmpop], rest: Sequence[ast.expr]
 ) -> Any:
     right = evaluate(frame, rest[0])
-    result = _compare_pair(frame, symbols[0], left, right)
+    result = comparison(frame.b, symbols[0], left, right)
     if len(rest) == 1:
         return result
     go_on = partial(_compare, frame, right, symbols[1:], rest[1:])
     return choose_assigning(frame, as_test(frame.b, result), (go_on, lambda: False), rest[1:])
-
-
-def _compare_pair(frame: Frame, symbol: ast.cmpop, left: Any, right: Any) -> Any:
-    b = frame.b
-    if isinstance(symbol, ast.Is | ast.IsNot):
-        is_same = is_identical(frame, left, right)
-        return is_same if isinstance(symbol, ast.Is) else negation(b, is_same)
-    if not isinstance(symbol, ast.In | ast.NotIn):
-        return operators.compare(b, OPERATORS[type(symbol)], left, right)
-    if method := members.special(b, right, "__contains__"):
-        found = as_test(b, method(left))
-    # An iterator may hide run-time values.
-    elif is_static((left, right)) and not isinstance(right, Iterator):
-        found = comptime.run(operator.contains, right, left)
-    else:
-        found = _is_among(frame, left, right)
-    return found if isinstance(symbol, ast.In) else negation(b, found)
-
-
-def _is_among(frame: Frame, item: Any, group: Any) -> Any:
-    """`item in group`. An iterator is read only up to the first match."""
-    b, equals = frame.b, partial(_compare_pair, frame, ast.Eq(), item)
-    if isinstance(group, Iterator):
-        tests = map(equals, containers.lazily(b, group))
-        b.mutations.note_made(tests)
-        return quantify(b, True, tests)
-    matches = list(map(equals, containers.items(b, group)))
-    return reduce(partial(operators.binary, b, "or"), matches, False)
-
-
-def is_identical(frame: Frame, left: Any, right: Any) -> Test:
-    """`left is right`. A run-time number has no identity, but there is just one True."""
-    if left is right or not all(map(_is_scalar, (left, right))) or is_static((left, right)):
-        return left is right
-    truths = [s.type is bool_ if isinstance(s, Value) else type(s) is bool for s in (left, right)]
-    if any(truths):
-        return all(truths) and arithmetic.compare(frame.b, ops.EQ, left, right)
-    raise CompileError("`is` compares objects, and a run-time number is none: write == or !=")
-
-
-def _is_scalar(value: object) -> bool:
-    return not value.kind.lanes if isinstance(value, Value) else is_adaptable(value)

@@ -62,7 +62,8 @@ class _Item:
 
     def read(self) -> None:
         mutations = self.b.mutations
-        if len(self.owner) != self.length or self.owner[self.key] is not self.value:
+        is_there = len(self.owner) == self.length and _has(self.owner, self.key)
+        if not is_there or self.owner[self.key] is not self.value:
             raise CompileError(
                 "a list cannot be resized or rearranged in a statement that assigns its items "
                 "under a run-time branch or loop: build it before"

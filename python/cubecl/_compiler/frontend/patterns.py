@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from cubecl._compiler.frontend import assignments, comptime, containers, members, operators
 from cubecl._compiler.frontend.conditionals import Test, as_test, choose
-from cubecl._compiler.frontend.expressions import condition, evaluate, is_identical
+from cubecl._compiler.frontend.expressions import condition, evaluate
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.named_expressions import choose_assigning
 from cubecl._compiler.frontend.slots import is_number
+from cubecl._compiler.frontend.symbols import is_identical
 from cubecl._compiler.frontend.values import Runtime, Value, describe, is_complex, is_static
 from cubecl._errors import CompileError
 
@@ -58,7 +59,7 @@ def _match(frame: Frame, pattern: ast.pattern, subject: Any) -> Outcome:
         case ast.MatchValue():
             return Outcome(_equals(frame, subject, evaluate(frame, pattern.value)))
         case ast.MatchSingleton():
-            return Outcome(as_test(frame.b, is_identical(frame, subject, pattern.value)))
+            return Outcome(as_test(frame.b, is_identical(frame.b, subject, pattern.value)))
         case ast.MatchAs(name=name) | ast.MatchStar(name=name):
             inner = getattr(pattern, "pattern", None)
             test, captures = match(frame, inner, subject) if inner else Outcome(True)

@@ -1,5 +1,6 @@
 """A compile-time tuple, list or NumPy array at a run-time index, as a constant array."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from cubecl._compiler import limits
 from cubecl._compiler.frontend import (
     complex_numbers,
+    comptime,
     declarations,
     members,
     operators,
@@ -15,7 +17,7 @@ from cubecl._compiler.frontend import (
 )
 from cubecl._compiler.frontend.conditionals import as_test, choose
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.conversion import integer
+from cubecl._compiler.frontend.conversion import convert_for, integer
 from cubecl._compiler.frontend.mutation import is_mutable_struct
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
@@ -79,7 +81,7 @@ def _refusal(table: Any) -> CompileError:
 
 def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool = False) -> Any:
     """An item of a list. Tuples and structs are looked up field by field, each in its own type."""
-    first = column[0] if column else 0
+    first: Any = column[0] if column else 0
     if all(literal(item) is not None or is_complex(item) for item in column):
         return _of_block(b, column, (index,), False)
     if all(type(item) is VectorValue and item.type == first.type for item in column):
@@ -181,14 +183,18 @@ def _reader(b: Context, block: Any) -> Any:
     if all(isinstance(number, bool) for number in values):
         return _reader(b, block.astype(bool))
     if not any(isinstance(number, float) for number in values):
-        bounds = min(0, *values), max(0, *values)
+        bounds = int(min(0, *values)), int(max(0, *values))
         array = declarations.const_array(b, _holding(*bounds), block)
         return lambda at: Bounded(members.subscript(b, array, at), bounds)
     site = b.site(UNTYPED_FLOAT)
     assert site is not None
     site.is_whole = False
-    with np.errstate(over="ignore"):
-        array = declarations.const_array(b, site.type, block.astype(f"f{site.type.size}"))
+    # As a literal must, the largest has to fit. One that is too small becomes zero.
+    largest = max([1.0, *(abs(number) for number in values if abs(number) < math.inf)])
+    convert_for(b, largest, UNTYPED_FLOAT, site)
+    with np.errstate(all="ignore"):
+        rounded = comptime.run(block.astype, f"f{site.type.size}")
+    array = declarations.const_array(b, site.type, rounded)
     return lambda at: Value(UNTYPED_FLOAT, members.subscript(b, array, at).lanes, site=site)
 
 

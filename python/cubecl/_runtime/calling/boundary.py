@@ -166,10 +166,13 @@ class _Exporter:
             return self._branch(value, VectorType(value.type, len(lanes)), lanes)
         if is_complex(value) and is_struct(type(value)):
             return self._branch(value, complex, {"real": value.real, "imag": value.imag})
-        if is_struct(type(value)) or isinstance(value, tuple | list | dict):
-            if isinstance(value, tuple) or b.mutations.was_made(value) or not is_static(value):
-                is_row = isinstance(value, tuple) and not is_struct(type(value))
-                return self._branch(value, tuple if is_row else type(value), _parts(b, value))
+        if isinstance(value, tuple):
+            ty = type(value) if is_struct(type(value)) else tuple
+            return self._branch(value, ty, _parts(b, value))
+        # One from outside the kernel comes back as it is.
+        is_mutable = is_struct(type(value)) or isinstance(value, list | dict)
+        if is_mutable and (b.mutations.was_made(value) or not is_static(value)):
+            return self._branch(value, type(value), _parts(b, value))
         self.outcome.leaves.append(self._leaf(value))
         return len(self.outcome.leaves) - 1
 

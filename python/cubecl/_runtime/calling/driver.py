@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cubecl._compiler.builtin import Position
-from cubecl._compiler.frontend.signature import annotations, named_by
+from cubecl._compiler.frontend import signature
 from cubecl._compiler.function import Definition
 from cubecl._errors import CompileError, Location
 from cubecl._runtime.calling import boundary
@@ -31,7 +31,7 @@ class Caller:
 
     def __init__(self, function: Kernel) -> None:
         self._function = function
-        self._declared = annotations(function._definition)
+        self._declared = signature.annotations(function._definition)
         parameters = inspect.signature(function._definition.function).parameters.values()
         free = [it for it in parameters if it.name not in function._bindings]
         self._signature = inspect.Signature(free)
@@ -46,9 +46,10 @@ class Caller:
             pass
         except (TypeError, ValueError):
             # `kernel(4, 64, x)` is a launch that was misspelt, whatever is wrong with it as a call.
-            if not any(isinstance(it, Position) for it in named_by(self._function._definition)):
+            named = signature.named_by(self._function._definition)
+            if not any(isinstance(it, Position) for it in named):
                 raise
-        self._function._refuse_call()
+        raise self._function._needs_launch()
 
     def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         name = self._function.__name__
@@ -148,7 +149,7 @@ def _make(ty: Any, parts: dict[Any, Any]) -> Any:
         return tuple.__new__(ty, parts.values())
     if not is_struct(ty):
         return parts if issubclass(ty, dict) else list(parts.values())
-    struct = object.__new__(ty)
+    struct: Any = object.__new__(ty)
     _update(struct, list(parts), parts)
     return struct
 

@@ -60,7 +60,8 @@ def _is_numpy_name(value: Any) -> bool:
     if numpy is None:
         return False
     is_scalar_type = type(value) is type and issubclass(value, numpy.generic)
-    is_named = is_scalar_type or type(value) is numpy.ufunc
+    is_choice = value is numpy.where or value is numpy.clip
+    is_named = is_scalar_type or is_choice or type(value) is numpy.ufunc
     return is_named and vars(numpy).get(value.__name__) is value
 
 

@@ -75,8 +75,8 @@ def names_in(code: CodeType, with_nested: bool = True) -> Names:
 def names_in_kernel(definition: Definition) -> Names:
     """The names in a `@cube` function.
 
-    The frontend also evaluates what Python leaves out of the bytecode: the annotations of locals and
-    of nested functions, and under `-O` the assertions.
+    The frontend also evaluates what Python leaves out of the bytecode: the annotations of locals
+    and of nested functions, and under `-O` the assertions.
     """
     code = definition.function.__code__
     names = names_in(code)
