@@ -256,6 +256,26 @@ def replaced_in_a_loop(a, b, c, x):
     return *best, *run
 
 
+def changed_on_one_path_and_replaced_on_another(a, b, c, x):
+    tally = Tally(a)
+    if b > 0:
+        tally.add(c)
+    else:
+        tally = Tally(c)
+    return (*tally,)
+
+
+def widened_by_an_inner_loop(a, b, c, x):
+    best = Pair(0, 0)
+    for m in x:
+        if m == a:
+            best = Pair(-1, -1)
+        for n in x:
+            if m * n > best.x:
+                best = Pair(m * n, n)
+    return best
+
+
 def made_anew_in_each_trip(a, b, c, x):
     total = 0
     for n in x:
@@ -287,6 +307,7 @@ CASES = [
     *(methods, operators, equality, order, generated_methods, changed_in_a_loop),
     *(changed_through_an_alias, changed_before_an_early_return, changed_in_an_expression),
     *(protocols, nested, replaced_in_a_loop, made_anew_in_each_trip, copies, own_constructor),
+    *(changed_on_one_path_and_replaced_on_another, widened_by_an_inner_loop),
 ]
 HELPERS = tuple(map(cube, CASES))
 ROWS = np.random.default_rng(0).integers(-3, 6, (40, 6))

@@ -273,8 +273,8 @@ class Mutations:
 
     def note_assignment(self, value: object) -> None:
         """Note a change that holds for the right units, unless it misses a twin."""
-        if id(value) in self._frozen:
-            raise CompileError(self._frozen[id(value)][1])
+        for key in self.originals(value).keys() & self._frozen.keys():
+            raise CompileError(self._frozen[key][1])
         self._assigned.add(id(value))
         name = type(value).__name__
         reason = f"this {name} may be one that is read later under another name: change a copy"
