@@ -19,7 +19,7 @@ _Result = TypeVar("_Result", covariant=True)
 
 # For signatures. They cannot be hidden in a decorator, as an editor would lose the docstring.
 Result = TypeVar("Result")
-Width = TypeVar("Width", bound=int)
+Width = TypeVar("Width")
 Integral = TypeVar("Integral", bound="int | Vector[int, Any]")
 Floats: TypeAlias = "float | Vector[float, Width]"
 Integers: TypeAlias = "int | Vector[int, Width]"

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cubecl._language.vectors import Vector
 
 _N = TypeVar("_N", bound="complex | Vector[Any, Any]")
+_T = TypeVar("_T")
 
 
 @builtin
@@ -86,30 +87,30 @@ def plane_elect() -> bool:
 
 
 @builtin
-def plane_broadcast(value: _N, index: int) -> _N:
+def plane_broadcast(value: _T, index: int) -> _T:
     """The value of lane `index`, which is the same lane for the whole plane."""
     return emit(frontend.planes.shuffle, None, value, index)
 
 
 @builtin
-def plane_shuffle(value: _N, src_lane: int) -> _N:
+def plane_shuffle(value: _T, src_lane: int) -> _T:
     """The value of lane `src_lane % PLANE_DIM`."""
     return emit(frontend.planes.shuffle, None, value, src_lane)
 
 
 @builtin
-def plane_shuffle_xor(value: _N, mask: int) -> _N:
+def plane_shuffle_xor(value: _T, mask: int) -> _T:
     """The value of lane `UNIT_POS_PLANE ^ mask`, or the unit's own if there is no such lane."""
     return emit(frontend.planes.shuffle, "xor", value, mask)
 
 
 @builtin
-def plane_shuffle_up(value: _N, delta: int) -> _N:
+def plane_shuffle_up(value: _T, delta: int) -> _T:
     """The value of lane `UNIT_POS_PLANE - delta`, or the unit's own if there is no such lane."""
     return emit(frontend.planes.shuffle, "sub", value, delta)
 
 
 @builtin
-def plane_shuffle_down(value: _N, delta: int) -> _N:
+def plane_shuffle_down(value: _T, delta: int) -> _T:
     """The value of lane `UNIT_POS_PLANE + delta`, or the unit's own if there is no such lane."""
     return emit(frontend.planes.shuffle, "add", value, delta)

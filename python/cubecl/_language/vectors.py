@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Covariant, as a vector is a value: one of integers converts to one of floats.
 _T = TypeVar("_T", covariant=True)
-_Width = TypeVar("_Width", bound=int)
+_Width = TypeVar("_Width")
 
 
 @value_class

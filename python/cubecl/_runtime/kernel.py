@@ -58,6 +58,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
 
     __name__: str
     __qualname__: str
+    __wrapped__: _Marked
 
     def __init__(
         self, definition: Definition, address_type: AddressType | None, bindings: dict[str, Any]

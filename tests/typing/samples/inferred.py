@@ -175,6 +175,7 @@ def planes(a: f32, n: i32, v: Vec3) -> None:
     assert_type(plane_sum(a), float)
     assert_type(plane_sum(v), Vec3)
     assert_type(plane_shuffle_xor(n, 1), int)
+    assert_type(plane_shuffle_xor(Hit(a, n), 1), Hit)
     assert_type(plane_any(a > 0), bool)
     assert_type(plane_elect(), bool)
     assert_type(plane_ballot(a > 0), Vector[int, Literal[4]])

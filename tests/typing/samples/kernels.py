@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,7 @@ from cubecl.types import ScalarType, VectorType
 Vec3 = Vector[f32, Literal[3]]
 Real = TypeVar("Real", bound=float)
 Integer = TypeVar("Integer", bound=int)
+Width = TypeVar("Width")
 if TYPE_CHECKING:
     T = f32
 else:
@@ -141,6 +142,23 @@ def nearest(particles: Array[Particle], z: Array[complex64]) -> None:
 particles, z = np.zeros(1, cubecl.dtype_of(Particle)), np.zeros(1, np.complex64)
 nearest.launch(1, 1, particles, z)
 assert (particles["mass"][0], z[0]) == (2, 1 + 2j)
+
+
+class Scene(NamedTuple):
+    origin: Vec3
+    layers: tuple[Array[f32], ...]
+    layer: Comptime[int]
+
+
+@cube
+def paint(scene: Scene, image: Array[Vector[f32, Width]]) -> None:
+    image[0] = Vector[f32, Width](scene.origin.z + scene.layers[scene.layer][0])
+
+
+layer: Any = np.ones(1, np.float32)
+image = np.zeros(2, np.float32)
+paint.specialize(Width=2).launch(1, 1, Scene(Vec3(1, 2, 3), (layer,), 0), image)
+assert image.tolist() == [4, 4]
 
 
 class Scaler:
