@@ -142,7 +142,7 @@ BUILT_INS = [
     "operator.neg(a), operator.pos(u), operator.invert(a), operator.lshift(a, 2), a.bit_length()",
     "operator.lt(a, u), operator.le(a, u), operator.gt(a, u), operator.ge(a, u), u.real, a.imag",
     "operator.eq(a, u), operator.ne(a, u), operator.rshift(a, 1), a.conjugate()",
-    "assert a * a >= 0, format(a, '3d') ;; return a",
+    "assert a * a >= 0, format(a, '3d') + str(u) + repr(v) ;; return a",
     "math.asinh(u), math.acosh(2 + u * u), math.atanh(u / 9)",
 ]
 

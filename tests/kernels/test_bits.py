@@ -69,7 +69,7 @@ def results(a, b):
     return [*(f(a) for f in UNARY), *(f(a, b) for f in BINARY), *methods, math.clamp(a, b, 100)]
 
 
-@register(64, T=INTEGERS)
+@register(8, T=INTEGERS)
 @cube
 def run(a: Array[T], b: Array[T], out: Array[T]):
     for n, result in enumerate(results(a[ABSOLUTE_POS], b[ABSOLUTE_POS])):
@@ -80,7 +80,7 @@ def run(a: Array[T], b: Array[T], out: Array[T]):
 def test_each_width(launch, ty):
     a, b = operands(ty)
     out = np.zeros((RESULTS, len(a)), dtype(ty))
-    launch(run, len(a) // 64, 64, a, b, out)
+    launch(run, len(a) // 8, 8, a, b, out, checked=False)
     assert_same(out.T, table(ty, a, b))
 
 

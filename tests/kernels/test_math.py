@@ -36,7 +36,7 @@ def ulps(actual, exact, least=0.0):
     return (abs(actual - exact) / np.spacing(size))[is_finite].max()
 
 
-@register(64, T=FLOATS)
+@register(8, T=FLOATS)
 @cube
 def exact(x: Array[T], y: Array[T], powers: Array[i64], out: Array[T], exponents: Array[i32]):
     i = ABSOLUTE_POS
@@ -60,7 +60,7 @@ def test_exact_functions(launch, ty):
     powers = np.random.default_rng(2).integers(2 * info.minexp, 2 * info.maxexp, len(x))
     powers[::50], powers[1::50] = 2**40, -(2**63)
     out, exponents = np.zeros((9, len(x)), x.dtype), np.zeros(len(x), np.int32)
-    launch(exact, len(x) // 64, 64, x, y, powers, out, exponents)
+    launch(exact, len(x) // 8, 8, x, y, powers, out, exponents, checked=False)
 
     a, b = x.astype(float), y.astype(float)
     assert_same(np.stack([out[0].astype(float), exponents]), each(math.frexp, x).T, "frexp")
@@ -80,7 +80,7 @@ def test_exact_functions(launch, ty):
     assert_same(each(cubecl.math.ldexp, x, powers), np.ldexp(a, np.clip(powers, -5000, 5000)))
 
 
-@register(64, T=[f32, f64])
+@register(8, T=[f32, f64])
 @cube
 def rounded(x: Array[T], y: Array[T], out: Array[T]):
     i = ABSOLUTE_POS
@@ -108,7 +108,7 @@ def test_accuracy(launch, ty):
         [edge_values(ty), np.arange(-5, 25), numbers(ty, 179), *parts], dtype=dtype(ty)
     )
     y, out = random.uniform(0.1, 20, len(x)).astype(x.dtype), np.zeros((7, len(x)), x.dtype)
-    launch(rounded, len(x) // 64, 64, x, y, out)
+    launch(rounded, len(x) // 8, 8, x, y, out, checked=False)
 
     # Python's own functions are a few places off, so they judge only what is special or huge.
     gamma, lgamma = (

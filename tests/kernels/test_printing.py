@@ -55,7 +55,7 @@ def spellings(v, n, c):
     print("%5.1f%% %-4d|%+.1e %#x %s %s %3s" % (v, n, v, n, n, "text", 7), "%03d" % n)  # noqa: UP031
     print("%(a).2f %(b)s" % {"a": v, "b": (n, c)})  # noqa: UP031
     print("{} {:.1f} {{}} {name:3}".format(n, v, name=n), "{1}{0!r}".format(n, "="))  # noqa: UP030, UP032
-    print(format(v, ".2e"), f"{complex(v, -v):.1f}")
+    print(format(v, ".2e"), "v=" + str(v), f"{complex(v, -v):.1f}")
 
 
 @register(1)

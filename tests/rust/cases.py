@@ -133,6 +133,16 @@ FEATURES = {
     **{f"floats-{ty}": on_pairs(number.floats, ty, 28) for ty in (f16, f32, f64)},
     "functions-f32": functions(f32, 2e-6),
     "functions-f64": functions(f64, 4e-15),
+    **{f"bits-{ty}": on_pairs(number.bits, ty, 12) for ty in (i8, i32, i64, u32, u64)},
+    **{f"float_parts-{ty}": on_pairs(number.float_parts, ty, 9) for ty in (f16, f32, f64)},
+    "gammas": on_pairs(number.gammas, f64, 3, 1e-14),
+    "random_numbers": Case(
+        number.random_numbers,
+        1,
+        8,
+        lambda: (2**40 + 3, blank(24, 3, ty=np.int64), blank(24, 4, ty=np.float64)),
+        1e-5,
+    ),
     "casts": Case(number.casts, 1, 31, casts),
     "narrow_floats": Case(
         number.narrow_floats,

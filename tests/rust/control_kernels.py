@@ -140,6 +140,9 @@ def talk(x: Array[f32], n: i64):
         print('100% "quoted" \\n {} %d größe\x1b\0*/', n, UNIT_POS, n < 0, f"x={x[1]}!", u32(n))
         print("no value", end="%")
         print("数" * 7, f32(float("-inf")), i32(-1))
+        print(f"{x[1]:7.2f}|{n:#17x}|{u32(n):<9o}|")
+    assert UNIT_POS == 1, f"unit {UNIT_POS:02}"
+    x[UNIT_POS] = 9
 
 
 @cube

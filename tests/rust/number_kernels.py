@@ -106,3 +106,35 @@ def positions(out: Array[i64]):
     signed = [(i - 9) % 100, (UNIT_POS - 3) // 2, max(i - 5, 0), i32(i - 1 >= 0), len(out) - 9999]
     wrapping = [i32(i * 2**30 < 0), i32(i * 2**30 // 3 % 1000), i32(u32(UNIT_POS) - 3 > 9)]
     put(out, i, 24, [*(getattr(cc, name) for name in _POSITIONS), *signed, *wrapping])
+
+
+@cube
+def bits(x: Array[T], y: Array[T], out: Array[T]):
+    a, b = x[ABSOLUTE_POS], y[ABSOLUTE_POS]
+    counts = [math.count_ones(a), math.leading_zeros(a), math.trailing_zeros(a), a.bit_length()]
+    results = [math.reverse_bits(a), math.mul_hi(a, b), math.mul_hi(3, a), math.clamp(a, b, 100)]
+    results += [math.saturating_add(a, b), math.saturating_sub(a, b)]
+    results += [math.div_trunc(a, b), math.rem_trunc(a, b)]
+    put(out, ABSOLUTE_POS, 12, [*(T(count) for count in counts), *results])
+
+
+@cube
+def float_parts(x: Array[T], y: Array[T], out: Array[T]):
+    a, b = x[ABSOLUTE_POS], y[ABSOLUTE_POS]
+    (fraction, exponent), total = math.frexp(a), T(math.fsum((a, b, -a)))
+    results = [fraction, T(exponent), math.ldexp(a, i32(b)), *math.modf(a), math.remainder(a, b)]
+    put(out, ABSOLUTE_POS, 9, [*results, math.nextafter(a, b), math.ulp(a), total])
+
+
+@cube
+def gammas(x: Array[T], y: Array[T], out: Array[T]):
+    a, b = x[ABSOLUTE_POS], y[ABSOLUTE_POS]
+    put(out, ABSOLUTE_POS, 3, [math.gamma(a), math.lgamma(a), math.hypot(a, b, 1)])
+
+
+@cube
+def random_numbers(seed: u64, whole: Array[i64], fractions: Array[f64]):
+    rng = cc.random.Philox(seed, ABSOLUTE_POS)
+    for trip in range(ABSOLUTE_POS * 3, ABSOLUTE_POS * 3 + 3):
+        put(whole, trip, 3, [rng.bits(), rng.below(trip), rng.below(3 << 40)])
+        put(fractions, trip, 4, [rng.uniform(), rng.uniform(f64), rng.normal(), rng.normal(f64)])

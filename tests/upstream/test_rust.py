@@ -1,5 +1,7 @@
 """`emit("rust")` through upstream: it compiles with no warning, and gives our results."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -42,8 +44,13 @@ def test_upstream_gives_our_results(built, name):
 
 
 def test_printed_text_stays_text(built, capfd):
-    built("talk").launch(1, 2, np.array([0, 1.5], np.float32), -(2**40) - 1)
-    assert capfd.readouterr().out == (
+    x = np.array([0, 1.5], np.float32)
+    built("talk").launch(1, 2, x, -(2**40) - 1)
+    failure, text = capfd.readouterr().out.split("\n", 1)
+    assert re.fullmatch(r"control_kernels.py:\d+: assertion failed: unit 00", failure)
+    assert x.tolist() == [0, 9]
+    assert text == (
         '100% "quoted" \\n {} %d größe\x1b\0*/ -1099511627777 1 True x=1.5! 4294967295\n'
         "no value%数数数数数数数 -inf -1\n"
+        "   1.50|   -0x10000000001|37777777777|\n"
     )

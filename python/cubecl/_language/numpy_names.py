@@ -11,7 +11,7 @@ import numpy as np
 
 from cubecl._compiler import frontend
 from cubecl._language import floats, math
-from cubecl._language.choosing import clamp, select
+from cubecl._language.choosing import select
 from cubecl._language.declaring import emit, library, stands_for
 from cubecl._language.integers import rem_trunc
 from cubecl._language.scalars import bool_
@@ -137,19 +137,18 @@ def _conjugate(x: Any) -> Any:
 
 @_as("real", 1, takes_complex=True)
 def _real(x: Any) -> Any:
-    return x.real
+    return x.real if isinstance(x, complex) else x
 
 
 @_as("imag", 1, takes_complex=True)
 def _imag(x: Any) -> Any:
-    return x.imag
+    return x.imag if isinstance(x, complex) else 0
 
 
-@library(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    if a_min is None:
-        return a if a_max is None else min(a, a_max)
-    return max(a, a_min) if a_max is None else clamp(a, a_min, a_max)
+@stands_for(np.clip)
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    return emit(frontend.numeric.clamp, a, low, high)
 
 
 @library(np.isclose)

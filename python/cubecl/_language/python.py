@@ -21,6 +21,11 @@ def _format(value: object, specification: str = "", /) -> object:
     return frontend.texts.formatted(value, specification)
 
 
+@stands_for(str, repr)
+def _str(value: object, /) -> object:
+    return frontend.texts.formatted(value)
+
+
 @stands_for(len)
 def _len(value: object) -> int:
     return emit(frontend.members.length, value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubecl._compiler import frontend
-from cubecl._language.declaring import builtin, emit, library
+from cubecl._language.declaring import builtin, emit, library, stands_for
 from cubecl._language.floats import FRACTION_BITS
 from cubecl._language.integers import leading_zeros, mul_hi
 from cubecl._language.math import cos, log, sin, sqrt
@@ -36,8 +36,12 @@ def _float_type(method: str, ty: Any) -> Any:
     return frontend.numeric.float_type(method, ty)
 
 
-@builtin
 def _require_integer(user: str, value: Any) -> None:
+    raise TypeError(f"{user} can only be called by a function marked @cube")
+
+
+@stands_for(_require_integer, folds=False)
+def _(user: str, value: Any) -> None:
     return emit(frontend.numeric.require_integer, user, value)
 
 
@@ -90,7 +94,7 @@ class Philox:
     def _wide_bits(self) -> int:
         return u64(self.bits()) | u64(self.bits()) << 32
 
-    def uniform(self, ty: Any = f32) -> Any:
+    def uniform(self, ty: type[float] = f32) -> float:
         """A float from 0 up to, and never, 1. An `f64` takes two words, and the others one."""
         own = _float_type("uniform", ty)
         digits = FRACTION_BITS[own.name] + 1
@@ -98,7 +102,7 @@ class Philox:
             return f64(self._wide_bits() >> 64 - digits) * 2.0**-digits
         return own(f32(i32(self.bits() >> 32 - digits)) * 2.0**-digits)
 
-    def normal(self, ty: Any = f32) -> Any:
+    def normal(self, ty: type[float] = f32) -> float:
         """A float from the normal distribution with mean 0 and deviation 1."""
         own = _float_type("normal", ty)
         spare = self._spare_f64 if own is f64 else self._spare_f32

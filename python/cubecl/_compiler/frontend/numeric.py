@@ -109,9 +109,13 @@ def select(b: Context, condition: Any, if_true: Any, if_false: Any) -> Any:
     return Value(first.kind, list(nodes), first.provisional, first.site)
 
 
-def clamp(b: Context, *values: Any) -> Value:
-    value, low, high = unify(b, values)
-    return operate(b, ops.MIN, "clamp()", operate(b, ops.MAX, "clamp()", value, low), high)
+def clamp(b: Context, value: Any, low: Any, high: Any) -> Value:
+    """A bound of None is left out."""
+    bounds = {op: bound for op, bound in ((ops.MAX, low), (ops.MIN, high)) if bound is not None}
+    result, *limits = unify(b, [value, *bounds.values()])
+    for op, limit in zip(bounds, limits, strict=True):
+        result = operate(b, op, "clamp()", result, limit)
+    return result
 
 
 def call_ufunc(
