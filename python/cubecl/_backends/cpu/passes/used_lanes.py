@@ -49,7 +49,9 @@ class UsedLanes:
         uses = Counter(arg for node in nodes for arg in node.args)
         for block in [body, *(inner for node in nodes for inner in node.blocks)]:
             self._find_selects(block, uses)
-        reads = [read for node in nodes if node in live and (read := _read_by(node))]
+        # Even an unused field has uses: its conversions, and the variables that carry its struct.
+        used = (node for node in nodes if (uses[node] if node.op is ops.LANE else node in live))
+        reads = [read for node in used if (read := _read_by(node))]
         # The loads of which some lane is used. `x[i][j] = a` leaves one that is not among them.
         self.loads = {read.load for read in reads}
         selected = set(self.if_selected.values())
