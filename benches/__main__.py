@@ -35,6 +35,7 @@ BENCHMARKS = {
     "reduction": "throughput:reduction",
     "matmul": "throughput:matmul",
     "time-loop": "time_loop:stencil",
+    "structs": "structs:beside_scalars",
     "science": "ordinary.running:science",
     "learning": "ordinary.running:learning",
     "ispc": "ordinary.running:beside_ispc",

@@ -11,8 +11,24 @@ from unittest import mock
 
 import numpy as np
 
-from cubecl import AddressType, bf16, e4m3, e5m2, f16, f32, f64, i8, i32, i64, u8, u32, u64
+from cubecl import (
+    AddressType,
+    bf16,
+    dtype_of,
+    e4m3,
+    e5m2,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+    i64,
+    u8,
+    u32,
+    u64,
+)
 from cubecl._runtime.kernel import Kernel
+from examples import monte_carlo, particles, ray_tracer
 from tests.rust import control_kernels as control
 from tests.rust import memory_kernels as memory
 from tests.rust import number_kernels as number
@@ -53,6 +69,10 @@ def program(name):
         return importlib.import_module(f"examples.{name}")
 
 
+def swarm():
+    return reals(300, 8).view(dtype_of(particles.Particle))[:, 0]
+
+
 _torch, _dask = program("torch_custom_op"), program("dask_cluster")
 
 EXAMPLES = {
@@ -63,8 +83,20 @@ EXAMPLES = {
     "layer_norm": example(
         "layer_norm", 2, lambda: (reals(2, 150), reals(150), reals(150) + 9, blank(2, 150), 1e-5)
     ),
+    "linear": example(
+        "linear", (2, 1), lambda: (reals(5, 9), reals(40, 9), blank(5, 40), reals(40))
+    ),
+    "monte_carlo": example(
+        "monte_carlo",
+        2,
+        lambda: (monte_carlo.Option(100, 10, 0.05, 0.2, 1, 7), 2**40 + 3, blank(300)),
+    ),
+    "particles": example(
+        "particles", 2, lambda: (swarm(), particles.World((0, -99, 0), 0.5, 0.8), 0.13)
+    ),
     "pipelined_copy": example("pipelined_copy", 2, lambda: (reals(1203), blank(1203))),
     "prefix_sum": example("prefix_sum", 2, lambda: (integers(2, 300), blank(2, 300, ty=np.int32))),
+    "ray_tracer": example("ray_tracer", 1, lambda: (ray_tracer.make_scene(), blank(8, 20, 3))),
     "reduction": example("reduction", 2, lambda: (reals(300), blank(2))),
     "saxpy": example("saxpy", 2, lambda: (2.5, reals(290), reals(300))),
     "softmax": example("softmax", 2, lambda: (reals(300, 2).T, blank(2, 300))),
