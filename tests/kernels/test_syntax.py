@@ -17,6 +17,7 @@ from cubecl import (
     f16,
     f32,
     i32,
+    i64,
     u8,
     u32,
     unroll,
@@ -103,7 +104,9 @@ def test_a_table_counts_from_the_end_and_reads_zero_out_of_range(launch):
 def update_atomically(cells: Array[Atomic[u32]], t: Tensor[f32], sums: Array[Atomic[f32]]):
     i = u32(ABSOLUTE_POS)
     cells[0] += i
-    cells[1] -= 1
+    remaining = cells[1]
+    for _ in range(i % 2 * 2):
+        remaining -= 1
     cells[2] |= u32(1) << i % 8
     cells[3] &= ~(u32(1) << i % 8)
     cells[4] ^= i * i
@@ -120,6 +123,31 @@ def test_an_update_of_an_atomic_is_atomic(launch):
     units = np.arange(256)
     assert cells.tolist() == [units.sum(), 44, 0xFF, 0xF00, np.bitwise_xor.reduce(units**2)]
     assert sums[0] == 256 * 24
+
+
+@register(1)
+@cube
+def walk_ranges(bounds: Array[i32], start: u32, out: Tensor[i64]):
+    for k, n in enumerate(reversed(range(bounds[0], bounds[1], bounds[2]))):
+        out[0, k] = n
+    for k, m in zip(range(4), reversed(range(start)), strict=False):
+        out[1, k] = m
+    for k, m in enumerate(range(start, 0, -(2**30))):
+        out[2, k] = m
+
+
+@pytest.mark.parametrize(
+    "bounds", [(-(2**31), 2**31 - 1, 2**30), (2**31 - 1, -(2**31), -(2**31)), (3, 3, 1), (0, 9, -1)]
+)
+def test_ranges_reach_the_ends_of_their_types(checked_launch, bounds):
+    out, start = np.zeros((3, 4), np.int64), 2**32 - 1
+    checked_launch(walk_ranges, 1, 1, np.array(bounds, np.int32), start, out)
+    expected = range(*bounds)[::-1], range(start)[::-1][:4], range(start, 0, -(2**30))
+    assert out.tolist() == [[*row, 0, 0, 0, 0][:4] for row in expected]
+
+
+def test_a_note_names_a_table():
+    assert any("'CRC' is read by a gather" in note for note in look_up.emit("cpu", 8).notes)
 
 
 @pytest.mark.parametrize("kernel", [classify, look_up, update_atomically])

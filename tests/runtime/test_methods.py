@@ -4,13 +4,14 @@ import copy
 import gc
 import pickle
 import weakref
+from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
 
 import numpy as np
 import pytest
 
-from cubecl import ABSOLUTE_POS, Array, Comptime, cube, f32, i32, profile
+from cubecl import ABSOLUTE_POS, Array, CompileError, Comptime, cube, f32, i32, profile
 
 T = TypeVar("T")
 
@@ -159,6 +160,46 @@ def test_an_object_with_slots_works_and_is_let_go_in_the_end():
     assert len({Slotted().fill for _ in range(256)}) == 256
     gc.collect()
     assert reference() is None
+
+
+@dataclass
+class Filler:
+    value: i32
+    repeats: Comptime[int] = 1
+
+    @cube
+    def bump(self):
+        self.value += 1
+
+    @cube
+    def fill(self, y: Array[T]):
+        for _ in range(self.repeats):
+            self.bump()
+        y[0] = T(self.value)
+
+
+def test_a_struct_is_packed_at_each_launch():
+    filler = Filler(1, 2)
+    assert result(filler.fill) == 3
+    filler.value = 5
+    with profile() as measured:
+        assert result(filler.fill) == result(Filler(5, 2).fill) == 7
+    assert (measured.kernels["fill"].compile_seconds, filler.value) == (0, 5)
+    assert "self_value" in str(filler.fill.specialize(T=f32).emit("cuda", 1))
+
+
+def test_a_marked_method_cannot_change_the_copy_of_an_item():
+    @dataclass
+    class Counter:
+        value: i32
+        bump = Filler.bump
+
+    @cube
+    def bumps(counters: Array[Counter]):
+        counters[0].bump()
+
+    with pytest.raises(CompileError, match="is a copy"):
+        bumps.emit("cuda", 1)
 
 
 def test_a_function_without_self_is_never_bound():

@@ -2,11 +2,11 @@
 
 import ast
 import operator
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from types import MethodType
 from typing import Any
 
 from cubecl._compiler import frontend
@@ -36,6 +36,7 @@ from cubecl._compiler.frontend.values import (
     View,
     is_static,
     known,
+    struct_of_method,
 )
 from cubecl._errors import CompileError
 from cubecl.types import bool_
@@ -174,7 +175,12 @@ def _subscript(frame: Frame, node: ast.Subscript, is_indexed_again: bool = False
         owner = evaluate(frame, inner)
     key = evaluate(frame, node.slice)
     frame.b.location = frame.locate(node)
-    return subscript(frame, owner, key, is_indexed_again)
+    declared = len(frame.b.arrays)
+    value = subscript(frame, owner, key, is_indexed_again)
+    for memory in frame.b.arrays[declared:]:
+        if memory.name == "constant":  # A table, which notes and the sanitizer will name.
+            memory.name = re.split(r"[\[(]", ast.unparse(inner))[0] or "table"
+    return value
 
 
 def subscript(frame: Frame, owner: Any, key: Any, is_indexed_again: bool = False) -> Any:
@@ -238,15 +244,14 @@ def _keep_item(frame: Frame, path: ast.expr, callee: Any) -> None:
     """Refuse `x[i].advance()` if it changes the copy that `x[i]` is, as the array would not."""
     while isinstance(path, ast.Attribute):
         path = path.value
-    if isinstance(path, ast.Subscript) and type(callee) is MethodType:
-        struct = callee.__self__
-        if structs.made_at(frame.b, struct) == frame.locate(path):
-            item = ast.unparse(path)
-            reason = (
-                f"{item} is a copy, so this would leave the array as it is: write "
-                f"item = {item}, call the method on item, and then {item} = item"
-            )
-            frame.b.mutations.freeze(struct, reason)
+    struct = struct_of_method(callee)
+    if isinstance(path, ast.Subscript) and structs.made_at(frame.b, struct) == frame.locate(path):
+        item = ast.unparse(path)
+        reason = (
+            f"{item} is a copy, so this would leave the array as it is: write "
+            f"item = {item}, call the method on item, and then {item} = item"
+        )
+        frame.b.mutations.freeze(struct, reason)
 
 
 def _formatted(frame: Frame, node: ast.FormattedValue) -> Any:

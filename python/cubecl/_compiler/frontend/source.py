@@ -86,8 +86,8 @@ def parameters_of(function: ast.FunctionDef) -> list[ast.arg]:
     return [*listed, *filter(None, (declared.vararg, declared.kwarg))]
 
 
-def assigned_names(roots: Iterable[ast.AST]) -> set[str]:
-    """The locals that statements, patterns or expressions bind."""
+def assigned_names(roots: Iterable[ast.AST], *, with_updates: bool = True) -> set[str]:
+    """The locals that statements, patterns or expressions bind, with or without `name += ...`."""
     names, stack = set(), list(roots)
     while stack:
         match node := stack.pop():
@@ -97,6 +97,8 @@ def assigned_names(roots: Iterable[ast.AST]) -> set[str]:
             case ast.FunctionDef():
                 names.add(node.name)
                 stack += node.args, *node.decorator_list
+            case ast.AugAssign(target=ast.Name()) if not with_updates:
+                stack.append(node.value)
             case ast.Lambda():
                 stack.append(node.args)
             case ast.comprehension():

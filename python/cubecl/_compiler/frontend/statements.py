@@ -25,6 +25,7 @@ from cubecl._compiler.frontend.mutation import Region
 from cubecl._compiler.frontend.named_expressions import confirm
 from cubecl._compiler.frontend.source import assigned_names, loop_variables, subscripted_names
 from cubecl._compiler.frontend.values import (
+    Place,
     Range,
     Value,
     describe,
@@ -171,7 +172,11 @@ class Statements:
     def _changed(self, statements: Sequence[ast.AST]) -> set[str]:
         """The locals that statements may give a new value, a vector with a new lane included."""
         present = self.frame.locals
-        return assigned_names(statements) | {
+        names = assigned_names(statements)
+        # `counter += 1` on an atomic leaves the name as it is.
+        if atomics := {n for n in names & present.keys() if isinstance(present[n].value, Place)}:
+            names -= atomics - assigned_names(statements, with_updates=False)
+        return names | {
             name
             for name in subscripted_names(statements)
             if name in present and slots.is_number(present[name].value)

@@ -15,6 +15,7 @@ import numpy as np
 
 from cubecl._compiler.builtin import CLASSES
 from cubecl._compiler.frontend.widths import Site
+from cubecl._compiler.function import CubeFunction
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.builder import TRUE
 from cubecl._compiler.ir.nodes import Buffer, Channel, Fragment, Memory, Node
@@ -409,6 +410,13 @@ def stored(struct: Any) -> dict[str, Any]:
     return {name: getattr(struct, name) for name in names if hasattr(struct, name)}
 
 
+def struct_of_method(value: Any) -> Any:
+    """The struct that a method is bound to, be it marked `@cube` or not; else None."""
+    is_method = type(value) is MethodType or issubclass(type(value), CubeFunction)
+    owner = getattr(value, "__self__", None) if is_method else None
+    return owner if is_struct(type(owner)) else None
+
+
 def parts_of(value: Any) -> Iterable[Any] | None:
     """What a tuple, a list, a dict, a struct, its method or a `partial` holds; else None."""
     if isinstance(value, tuple):
@@ -417,8 +425,8 @@ def parts_of(value: Any) -> Iterable[Any] | None:
         return value.values() if isinstance(value, dict) else value
     if type(value) is partial:
         return (value.func, *value.args, *value.keywords.values())
-    if type(value) is MethodType and is_struct(type(value.__self__)):
-        return (value.__self__,)
+    if (struct := struct_of_method(value)) is not None:
+        return (struct,)
     return stored(value).values() if is_struct(type(value)) else None
 
 
