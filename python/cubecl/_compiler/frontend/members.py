@@ -62,6 +62,9 @@ def attribute(b: Context, owner: Any, name: str) -> Any:
     if member is None and not is_static(instance) and name not in stored(instance):
         names = ", ".join(n for n in dir(instance) if not n.startswith("_") and n not in dir(()))
         raise CompileError(f"{describe(instance)} has no attribute {name!r}; it has {names}")
+    if b.mutations.was_made(owner) and name in stored(owner):
+        # Through `comptime.run`, the kernel would come to depend on what it has put there itself.
+        return structs.field_value(b, owner, name, getattr(owner, name))
     value = comptime.run(getattr, owner, name)
     if isinstance(member, staticmethod | FunctionType) and isinstance(value, FunctionType):
         b.methods.of_structs.add(value)  # Unlike a bound method, it does not show its class.
