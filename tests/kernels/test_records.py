@@ -105,7 +105,7 @@ def odd_vectors(x: Array[Vec3], t: Tensor[Vector[i16, 5]], out: Array[Vec3]):
     t[i // 2, i % 2][i % 5] += i16(t.shape[1] + t.stride(0))
 
 
-def test_vectors_of_any_width(checked_launch):
+def test_vectors_of_any_width(launch):
     x = np.arange(64 * 3, dtype=np.float32).reshape(64, 3)
     whole, out, i = np.zeros((30, 15), np.int16), np.zeros((61, 3), np.float32), np.arange(64)
     v = x + np.outer(i > 2, [0, 64, 0])
@@ -113,7 +113,7 @@ def test_vectors_of_any_width(checked_launch):
     expected[:, 2] += x[:, 0] * (i % 2)
     changed, lanes = np.where([0, 1, 0], -1, x), np.zeros((32, 3, 5))
     lanes[i // 2, i % 2, i % 5] = 2 + 3
-    checked_launch(odd_vectors, 2, 32, x, whole[:, :10], out)
+    launch(odd_vectors, 2, 32, x, whole[:, :10], out)
     assert_same(out + 0, expected[:61] + 0)
     assert_same(x, changed)
     assert_same(whole, lanes[:30].reshape(30, 15))
@@ -173,7 +173,7 @@ def mix(x: Array[Mixed], out: Array[Mixed]):
     x[i].color.z = 77
 
 
-def test_fields_of_several_sizes(checked_launch):
+def test_fields_of_several_sizes(launch):
     x, out, i = filled(Mixed, 64), filled(Mixed, 64), np.arange(64)
     expected, changed = filled(Mixed, 64), filled(Mixed, 64)
     for name in ("half", "weight", "color", "count"):
@@ -185,7 +185,7 @@ def test_fields_of_several_sizes(checked_launch):
     expected["flags"]["charge"] = np.where(flags["alive"], flags["charge"], -1 * (i % 3 == 1))
     expected["weight"] = np.where(flags["alive"], expected["weight"], i % 3 * 1.5 + 0.25)
     changed["flags"]["alive"], changed["color"][:, 2] = i % 2 == 0, 77
-    checked_launch(mix, 2, 32, x, out)
+    launch(mix, 2, 32, x, out)
     assert_same_bytes(out, expected)
     assert_same_bytes(x, changed)
 

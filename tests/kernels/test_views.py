@@ -153,13 +153,13 @@ def other_items(x: Array[f32], raw: Array[u8], v: Array[Vector[f32, 4]], out: Te
     out[7, :].view(Atomic[u32])[i % 2].fetch_add(u32(i))
 
 
-def test_both_names_of_a_memory_see_each_store(checked_launch):
+def test_both_names_of_a_memory_see_each_store(launch):
     x, raw, i = np.zeros(16, np.float32), np.arange(64, dtype=np.uint8), np.arange(16)
     v, out = np.arange(64, dtype=np.float32).reshape(16, 4), np.zeros((8, 16), np.uint32)
     words, lanes = raw.copy(), v.copy()
     words[1:61].view(np.uint32)[:] += 0x01FF
     lanes[:, 1], lanes.view(np.int32)[:, 2] = v[:, 0], 1
-    checked_launch(other_items, 1, 16, x, raw, v, out)
+    launch(other_items, 1, 16, x, raw, v, out)
     own = np.select([i % 8 == 2, i % 8 == 3], [0x3C00, 0x3C00 << 16])
     table = np.pad(np.float32([1, -2]).view(np.uint8), (0, 8))
     expected = [0x3F800000 + i, 0x40800000 + i, lanes[:, 0].view(np.uint32), -i % 256, own, table]
@@ -173,7 +173,9 @@ def test_both_names_of_a_memory_see_each_store(checked_launch):
 def rows_as_other_items(t: Tensor[f32], out: Tensor[Vector[f32, 4]], sizes: Array[i64]):
     quads, halves = t.view(Vector[f32, 4]), t[1, :].view(u16)
     out[UNIT_POS // 2, UNIT_POS % 2] = quads[UNIT_POS // 2, UNIT_POS % 2]
-    sizes[0], sizes[1], sizes[2], sizes[3] = quads.shape[1], quads.stride(1), len(halves), halves[3]
+    if UNIT_POS == 0:
+        for n, size in enumerate([quads.shape[1], quads.stride(1), len(halves), halves[3]]):
+            sizes[n] = size
 
 
 def test_the_last_axis_takes_up_another_size(launch):

@@ -27,8 +27,8 @@ def test_other_compilers_build_it(compiler):
     run("pytest", "tests/host", CXX=compiler)
 
 
-def test_our_cuda_text_copies_and_multiplies_matrices():
-    files = [f"tests/kernels/test_{name}.py" for name in ("copies", "matrices")]
+def test_our_cuda_text_for_copies_matrices_structs_and_views():
+    files = [f"tests/kernels/test_{name}.py" for name in ("copies", "matrices", "records", "views")]
     chosen = ["-k", "not u64 and not unchecked"]
     run("tests.support.cuda_driver", "pytest", *files, *chosen, CUBECL_TEST_DEVICE="cuda")
 
