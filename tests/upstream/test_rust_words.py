@@ -3,17 +3,12 @@
 These are the kernel suite's tests, with each argument passed as the text's heading asks.
 """
 
-import re
-
-import numpy as np
 import pytest
 
-from cubecl import Array, Atomic, Tensor
 from cubecl.testing._upstream import Built, Job, Upstream
-from cubecl.types import ScalarType
 from tests.kernels import test_records as records
 from tests.kernels import test_views as views
-from tests.support.suite import dtype
+from tests.rust import words
 
 CASES = {
     records.test_vectors_of_any_width: (records.odd_vectors, 32),
@@ -29,7 +24,6 @@ CASES = {
     views.test_the_last_axis_takes_up_another_size: (views.rows_as_other_items, 8),
     views.test_bitcast_between_types_of_one_size: (views.same_bytes, 8),
 }
-WORDS = re.compile(r"/// `(\w+)` has \d+ `(Atomic<)?(\w+)>?` for each item(, and a contiguous)?")
 
 
 @pytest.fixture(scope="module")
@@ -44,15 +38,4 @@ def test_upstream_passes(built, test):
     assert isinstance(result, Built), f"{result.message}\n{result.rust}"
     assert not result.warnings, "\n".join(result.warnings)
 
-    def launch(kernel, cube_count, cube_dim, *args):
-        signature = dict(result._with_text.keywords["signature"])
-        arguments = dict(zip(signature, args, strict=True))
-        for name, is_atomic, word, has_axis in WORDS.findall(result.rust):
-            ty, array = ScalarType(word), arguments[name]
-            kind = Tensor if signature[name].kind == "tensor" else Array
-            signature[name] = kind[Atomic[ty] if is_atomic else ty]
-            arguments[name] = (array[..., np.newaxis] if has_axis else array).view(dtype(ty))
-        raw = result._with_text(result.cuda, signature=signature)
-        raw.launch(cube_count, cube_dim, *arguments.values())
-
-    test(launch)
+    test(lambda kernel, *args: words.launch(result, *args))
