@@ -66,7 +66,7 @@ fn inspect(array: Argument<'_, '_>) -> ArgumentResult<ArrayInfo> {
         Ok(ArrayInfo {
             device: view.device.ordinal(),
             scalar: scalar.name(),
-            itemsize: Dtype::Scalar(scalar).size(),
+            itemsize: Dtype::of(scalar).size(),
             address: view.address,
             writable: !view.read_only,
             shape: (view.shape.iter().copied())

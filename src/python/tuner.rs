@@ -130,8 +130,7 @@ fn encode(
 
 #[inline(always)]
 fn encode_array(view: &ArrayView<'_>, key: &mut Key) {
-    let element = view.element.part() as u64 | u64::from(view.element.is_complex()) << 7;
-    let rank = view.rank() as u64;
+    let (element, rank) = (u64::from(view.element.code()), view.rank() as u64);
     key.push(view.device.id() << 24 | rank << 16 | element << 8 | Tag::Array as u64);
     // 0 stays apart from 1, as nothing is learnt by tuning on an empty array.
     let rounded = |extent: u64| extent.wrapping_sub(1).leading_zeros().into();

@@ -115,44 +115,36 @@ impl PackerBase {
         finish: impl FnOnce(&[u8]) -> PyResult<T>,
     ) -> PyResult<T> {
         let (py, packer, mut room) = (this.py(), this.get(), Bindings::new());
-        let outer = packer.nested.as_ref().map_or(&packer.signature, |it| &it.0);
-        let arguments = outer.bind(py, Method::Pack, call, &mut Options::default(), &mut room)?;
-        match &packer.nested {
-            Some((_, patterns)) => Self::pack_nested(this, patterns, arguments, finish),
-            None => packer.pack_leaves(py, arguments, finish),
+        let signature = &packer.signature;
+        let outer = packer.nested.as_ref().map_or(signature, |it| &it.0);
+        let mut arguments =
+            outer.bind(py, Method::Pack, call, &mut Options::default(), &mut room)?;
+        let leaves;
+        if let Some((_, patterns)) = &packer.nested {
+            leaves = Self::split(this, patterns, arguments)?;
+            arguments = leaves.as_arguments();
         }
-    }
-
-    /// The subclass's `_check_nesting(arguments)` says why arguments do not match.
-    #[inline(never)]
-    fn pack_nested<'py, T>(
-        this: &Bound<'py, Self>,
-        patterns: &Patterns,
-        arguments: &[Argument<'_, 'py>],
-        finish: impl FnOnce(&[u8]) -> PyResult<T>,
-    ) -> PyResult<T> {
-        let (py, packer, mut leaves) = (this.py(), this.get(), Leaves::default());
-        if !patterns.split(arguments, &packer.signature, &mut leaves)? {
-            this.call_method1("_check_nesting", (PyTuple::new(py, arguments)?,))?;
-            return Err(unsteady(&packer.signature));
-        }
-        packer.pack_leaves(py, &leaves.as_arguments(), finish)
-    }
-
-    #[inline(always)]
-    fn pack_leaves<'py, T>(
-        &self,
-        py: Python<'py>,
-        arguments: &[Argument<'_, 'py>],
-        finish: impl FnOnce(&[u8]) -> PyResult<T>,
-    ) -> PyResult<T> {
-        let signature = &self.signature;
         let (access, request) = (Access::Description, Request::default());
         signature.with_frame(py, |frame| {
             let (inputs, plans) =
                 frame.read(py, signature, arguments, access, request, &mut None)?;
             finish(plans.pack(&inputs)?.bytes())
         })
+    }
+
+    /// The subclass's `_check_nesting(arguments)` says why arguments do not match.
+    #[inline(never)]
+    fn split<'py>(
+        this: &Bound<'py, Self>,
+        patterns: &Patterns,
+        arguments: &[Argument<'_, 'py>],
+    ) -> PyResult<Leaves<'py>> {
+        let (signature, mut leaves) = (&this.get().signature, Leaves::default());
+        if patterns.split(arguments, signature, &mut leaves)? {
+            return Ok(leaves);
+        }
+        this.call_method1("_check_nesting", (PyTuple::new(this.py(), arguments)?,))?;
+        Err(unsteady(signature))
     }
 }
 

@@ -315,7 +315,7 @@ impl Tensor {
 
     #[inline]
     pub fn element(&self) -> Option<Dtype> {
-        Some(Dtype::Scalar(match (self.code, self.bits, self.lanes) {
+        Some(Dtype::of(match (self.code, self.bits, self.lanes) {
             (0, 8, 1) => ScalarType::I8,
             (0, 16, 1) => ScalarType::I16,
             (0, 32, 1) => ScalarType::I32,
@@ -333,8 +333,8 @@ impl Tensor {
             (12, 8, 1) => ScalarType::E5m2,
             (14, 8, 1) => ScalarType::Ue8m0,
             (17, 4, 2) => ScalarType::E2m1x2,
-            (COMPLEX, 64, 1) => return Some(Dtype::Complex64),
-            (COMPLEX, 128, 1) => return Some(Dtype::Complex128),
+            (COMPLEX, 64, 1) => return Some(Dtype::COMPLEX64),
+            (COMPLEX, 128, 1) => return Some(Dtype::COMPLEX128),
             _ => return None,
         }))
     }

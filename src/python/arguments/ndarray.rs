@@ -24,12 +24,12 @@ const BUILT_IN: [Option<Dtype>; 24] = {
     let mut table = [None; 24];
     let mut number = 0;
     while number < leading.len() {
-        table[number] = Some(Dtype::Scalar(leading[number]));
+        table[number] = Some(Dtype::of(leading[number]));
         number += 1;
     }
-    table[npyffi::NPY_TYPES::NPY_HALF as usize] = Some(Dtype::Scalar(F16));
-    table[npyffi::NPY_TYPES::NPY_CFLOAT as usize] = Some(Dtype::Complex64);
-    table[npyffi::NPY_TYPES::NPY_CDOUBLE as usize] = Some(Dtype::Complex128);
+    table[npyffi::NPY_TYPES::NPY_HALF as usize] = Some(Dtype::of(F16));
+    table[npyffi::NPY_TYPES::NPY_CFLOAT as usize] = Some(Dtype::COMPLEX64);
+    table[npyffi::NPY_TYPES::NPY_CDOUBLE as usize] = Some(Dtype::COMPLEX128);
     table
 };
 
@@ -70,6 +70,9 @@ pub(super) fn types(py: Python<'_>) -> PyResult<&'static NumpyTypes> {
 pub struct NdarrayType(usize);
 
 impl NdarrayType {
+    /// Recognizes nothing.
+    pub const NONE: Self = Self(0);
+
     pub fn get(py: Python<'_>) -> PyResult<Self> {
         Ok(Self(types(py)?.array.as_ptr() as usize))
     }
@@ -105,7 +108,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
         let element = element(self.0.py(), descriptor).ok_or_else(|| self.unsupported())?;
         Ok(ArrayView {
             element,
-            stride_shift: element.size().trailing_zeros(),
+            stride_shift: element.size_shift(),
             ..starts
         })
     }
@@ -205,8 +208,7 @@ pub(super) fn scalar_type(scalar: Argument<'_, '_>) -> PyResult<Option<ScalarTyp
         let class = scalar.get_type_ptr().cast();
         let descriptor = npyffi::PY_ARRAY_API.PyArray_DescrFromTypeObject(py, class);
         let _owner = Bound::from_owned_ptr_or_err(py, descriptor.cast())?;
-        let element = element(py, &*descriptor).filter(|it| !it.is_complex());
-        Ok(element.map(Dtype::part))
+        Ok(element(py, &*descriptor).and_then(Dtype::scalar))
     }
 }
 
@@ -217,7 +219,7 @@ fn element(py: Python<'_>, descriptor: &PyArray_Descr) -> Option<Dtype> {
     }
     match BUILT_IN.get(descriptor.fields.type_num as usize) {
         Some(&element) => element,
-        None => registered_element(py, descriptor).map(Dtype::Scalar),
+        None => registered_element(py, descriptor).map(Dtype::of),
     }
 }
 

@@ -26,7 +26,7 @@ impl<'a> Records<'a> {
         let ((&size, shape), (&step, strides)) =
             (view.shape.split_last()?, view.strides.split_last()?);
         let is_contiguous = step == 1 || size == 1 || shape.contains(&0);
-        (view.element == Dtype::Scalar(ScalarType::U8) && is_contiguous).then_some(Self {
+        (view.element == Dtype::of(ScalarType::U8) && is_contiguous).then_some(Self {
             starts: ArrayView {
                 shape,
                 strides,

@@ -7,8 +7,7 @@ use pyo3::types::{PyBool, PyFloat, PyInt};
 use pyo3::{ffi, intern};
 
 use super::{
-    Access, Argument, ArgumentError, ArgumentResult, Dtype, describe, may_be_array, ndarray,
-    with_view,
+    Access, Argument, ArgumentError, ArgumentResult, describe, may_be_array, ndarray, with_view,
 };
 use crate::abi::{EncodeError, Number, ScalarType};
 use crate::python::fastcall::may_drop_objects;
@@ -134,7 +133,7 @@ impl Scalar {
     /// The one element of a CPU array of rank 0, which counts as a NumPy scalar does.
     fn read_array(array: Argument<'_, '_>) -> ArgumentResult<Self> {
         let element = with_view(array, Access::CheckedMemory, |source, view| {
-            let Dtype::Scalar(ty) = view.element else {
+            let Some(ty) = view.element.scalar() else {
                 return Ok(None);
             };
             if view.rank() > 0 || view.device != Device::Cpu || ty == ScalarType::E2m1x2 {

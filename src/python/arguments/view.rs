@@ -45,7 +45,7 @@ impl<'a> ArrayView<'a> {
         Self {
             address: 0,
             device: Device::Cpu,
-            element: Dtype::Scalar(ScalarType::U8),
+            element: Dtype::of(ScalarType::U8),
             read_only: true,
             shape,
             strides,
@@ -338,7 +338,7 @@ fn wrong_element(declared: Dtype, got: Dtype) -> ArgumentError {
         "expected an array of {wanted}, got one of {}; create it with that dtype, \
          or convert it with astype() or to(){}",
         got.numpy_name(),
-        if got == Dtype::Scalar(ScalarType::U8) {
+        if got == Dtype::of(ScalarType::U8) {
             ". np.frombuffer(x, dtype) sees bytes as other items"
         } else {
             ""

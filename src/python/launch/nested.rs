@@ -54,7 +54,7 @@ impl Nestings {
         } = flat.get();
         launcher.run(&Order {
             owner: owner.bind(py),
-            arguments: &leaves.as_arguments(),
+            arguments: leaves.as_arguments(),
             ..*order
         })
     }

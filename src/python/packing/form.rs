@@ -7,7 +7,7 @@ use super::Inputs;
 use super::parameter::Element;
 use super::signature::Input;
 use crate::abi::{AddressType, ScalarType};
-use crate::python::arguments::{ArgumentError, Dtype, Strides};
+use crate::python::arguments::{ArgumentError, Strides};
 use crate::runtime::Device;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -49,7 +49,7 @@ impl Form {
             match input.element {
                 Element::Fixed(declared) => view.expect(declared).map_err(blame)?,
                 Element::Variable(number) => {
-                    let Dtype::Scalar(got) = view.element else {
+                    let Some(got) = view.element.scalar() else {
                         let name = &signature.type_vars[number];
                         return Err(blame(ArgumentError::wrong_type(format_args!(
                             "a launch binds {name} to scalar types only, and got an array of {0}; \

@@ -22,7 +22,7 @@ impl Element {
     pub fn given(self, types: &[ScalarType]) -> Dtype {
         match self {
             Self::Fixed(ty) => ty,
-            Self::Variable(number) => Dtype::Scalar(types[number]),
+            Self::Variable(number) => Dtype::of(types[number]),
         }
     }
 

@@ -11,7 +11,7 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 use smallvec::SmallVec;
 
-use super::{Bindings, Signature};
+use super::Signature;
 use crate::python::arguments::{Argument, ArgumentError};
 use crate::python::fastcall::may_drop_objects;
 
@@ -21,8 +21,10 @@ pub struct Leaves<'py>(SmallVec<[Bound<'py, PyAny>; 16]>);
 
 impl<'py> Leaves<'py> {
     #[inline(always)]
-    pub fn as_arguments(&self) -> Bindings<'_, 'py> {
-        self.0.iter().map(Bound::as_borrowed).collect()
+    pub fn as_arguments(&self) -> &[Argument<'_, 'py>] {
+        // SAFETY: `Bound` and `Borrowed` are both a transparent non-null pointer, and these are
+        // kept alive by `self`.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }
     }
 }
 

@@ -5,7 +5,7 @@ use super::signature::Input;
 use super::{Callee, Form, Inputs, Signature};
 use crate::abi::{BufferSlots, ScalarSlot, ScalarType, Template};
 use crate::python::arguments::{
-    ArgumentError, ArgumentResult, ArrayView, Dtype, Extent, Scalar, Strides,
+    ArgumentError, ArgumentResult, ArrayView, Dtype, Extent, NdarrayType, Scalar, Strides,
 };
 use crate::runtime::Device;
 
@@ -116,6 +116,8 @@ pub(super) struct BufferStep {
     pub rank: Option<usize>,
     element: Dtype,
     holds_structs: bool,
+    /// The type of the arguments that it reads directly: none, if it holds structs.
+    ndarray: NdarrayType,
     /// In bytes: of a whole struct, if it holds those.
     element_size: usize,
     device: Device,
@@ -155,7 +157,7 @@ impl BufferStep {
         let lanes = form.device.vector_alignment(input.width) as usize;
         let (element_size, alignment) = match item {
             Some(item) => (item.size, item.alignment),
-            None => (element.size(), Dtype::Scalar(element.part()).size() * lanes),
+            None => (element.size(), Dtype::of(element.part()).size() * lanes),
         };
         let index_limit = callee.index_limit(form.address_type);
         Self {
@@ -163,6 +165,7 @@ impl BufferStep {
             rank: input.strided.then_some(rank),
             element,
             holds_structs: item.is_some(),
+            ndarray: item.map_or(signature.ndarray, |_| NdarrayType::NONE),
             element_size,
             device: form.device,
             width: input.width,
@@ -196,15 +199,11 @@ impl BufferStep {
         out: &mut [u8],
         region: &mut Region,
     ) -> Result<(), Misfit> {
-        if self.holds_structs {
-            return self.run_on_structs(inputs, index, out, region);
-        }
-        let Some(ndarray) = inputs
-            .signature
-            .ndarray
-            .cast(inputs.arguments[self.position])
-        else {
-            return self.run_on_source(inputs, index, out, region);
+        let Some(ndarray) = self.ndarray.cast(inputs.arguments[self.position]) else {
+            return match self.holds_structs {
+                true => self.run_on_structs(inputs, index, out, region),
+                false => self.run_on_source(inputs, index, out, region),
+            };
         };
         // SAFETY: an error ends the use of the view.
         let view = unsafe { ndarray.view() }?;
