@@ -124,7 +124,8 @@ def test_accuracy(launch, ty):
     is_positive = x > 0
     assert ulps(out[1, is_positive], lgamma[is_positive], least=0.01) <= 10
     assert ulps(out[1, ~is_positive], lgamma[~is_positive], least=8) <= 4
-    assert out[0, 37:50].tolist() == [math.factorial(n) for n in range(13)]
+    factorials = [math.factorial(n) for n in range(23 if ty is f64 else 14)]
+    assert out[0, 37 : 37 + len(factorials)].tolist() == factorials
 
     a, b = x.astype(np.longdouble), y.astype(np.longdouble)
     assert max(ulps(out[2], np.degrees(a)), ulps(out[3], np.radians(a))) <= 2
