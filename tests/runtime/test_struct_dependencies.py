@@ -6,7 +6,10 @@ import types
 import numpy as np
 import pytest
 
+from cubecl import Kernel
+from cubecl._runtime import variants
 from cubecl._runtime.dependencies.search import Dependencies
+from examples import linear, monte_carlo, particles, ray_tracer
 
 WORLD = """
 from __future__ import annotations
@@ -39,10 +42,19 @@ class Derived(Base):
     def __post_init__(self): self.n += G
     def method(self): return super().method()
 
+@dataclasses.dataclass
+class Tally:
+    n: int = 1
+    def bump(self):
+        self.n += 1
+        return self
+
 class Pair(NamedTuple):
     first: Base
     second: i32 = 1
     def total(self): return self.first.scaled + self.second
+
+def peek(struct): return struct.n
 
 @cube
 def product(m, n): return m * n * G
@@ -120,6 +132,37 @@ def test_the_key_has_what_can_reach_the_trace_and_nothing_else(world):
     assert key(module) != first
 
 
-def test_a_method_that_changes_a_global_leaves_no_key(world):
-    counting = "def outer(self): return self.method()", "def outer(self): global G; G += 1"
+@pytest.mark.parametrize("count", ["global G; G += 1", "Base.shared += 1"])
+def test_a_method_that_counts_its_calls_leaves_no_key(world, count):
+    counting = "def outer(self): return self.method()", f"def outer(self): {count}"
     assert key(world("Base().outer()", edit=counting)) is None
+
+
+@pytest.mark.parametrize("example", [linear, monte_carlo, particles, ray_tracer])
+def test_the_examples_have_keys(example):
+    kernels = [it for it in vars(example).values() if isinstance(it, Kernel)]
+    assert kernels
+    for kernel in kernels:
+        assert Dependencies(kernel._definition, {}).key is not None, kernel
+
+
+@pytest.mark.parametrize(
+    ("expression", "has_key"),
+    [
+        ("(made := Tally()).bump().n + made.bump().n", True),
+        ("peek(made := Tally()) + made.bump().bump().n + 1", False),
+        ("vars(made := Tally())['n'] + made.bump().bump().n + 1", False),
+    ],
+)
+def test_a_struct_that_the_kernel_changes_is_not_watched(world, monkeypatch, expression, has_key):
+    prepared, prepare = [], variants.Variants.prepare
+    monkeypatch.setattr(
+        variants.Variants, "prepare", lambda *args: prepared.append(args) or prepare(*args)
+    )
+    module = world(expression)
+    assert (key(module) is not None) == has_key
+    for _ in range(2):
+        y = np.zeros(1, np.int32)
+        module.kernel.launch(1, 1, y, module.Pair(module.Base()))
+        assert y[0] == 5
+    assert len(prepared) == 1

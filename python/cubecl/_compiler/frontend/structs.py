@@ -44,7 +44,7 @@ def annotation_of(cls: type, name: str) -> Any:
 
 
 def fields(b: Context, struct: Any) -> dict[str, Any]:
-    """What each field holds here and now."""
+    """What each field holds here and now. `dependencies.observer` reads `struct` by name."""
     return {name: field_value(b, struct, name, value) for name, value in stored(struct).items()}
 
 

@@ -4,6 +4,8 @@
 |---|---|
 | the frontend calls `calls.call` | a `@cube` helper is inlined |
 | the frontend calls `comptime.run` | the kernel reads `owner.name`, or calls ordinary Python |
+| the frontend calls `structs.fields` | it reads all of a struct, as `==` and `replace` do |
+| `structs.make` returns | the trace has made a struct. No launch can change it, so it gets no guards |
 | such Python has called a `@cube` function | that function's guards, which are the kernel's too |
 | a function of the user's is called | its code, its globals and its arguments |
 | it returns, or a library returns to it | more objects whose attributes it may read |
@@ -20,16 +22,17 @@ from inspect import CO_OPTIMIZED
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any, Literal, TypeVar
 
-from cubecl._compiler.frontend import calls, comptime
+from cubecl._compiler.frontend import calls, comptime, structs
+from cubecl._compiler.frontend.values import stored
 from cubecl._compiler.function import CubeFunction, Definition, closure_cells
 from cubecl._runtime import translation  # noqa: F401  Under the profiler it would load slowly.
 from cubecl._runtime.dependencies.constants import package_of
-from cubecl._runtime.dependencies.guards import Guard, Place
+from cubecl._runtime.dependencies.guards import Guard, Place, own_attributes
 from cubecl._runtime.dependencies.objects import UserCode, is_reflective
 from cubecl._runtime.dependencies.reach import Call, Reach
 
 _T = TypeVar("_T")
-_Role = Literal["ignored", "call", "run", "driver", "import", "library", "user"]
+_Role = Literal["ignored", "call", "run", "fields", "make", "driver", "import", "library", "user"]
 
 CALLS = 256  # Of each function, this many are followed.
 _REMEMBERED = 1024
@@ -49,6 +52,7 @@ class Observer:
         self._helpers: dict[int, CubeFunction] = {}
         self._counts: Counter[tuple[int, str]] = Counter()
         self._closures: list[tuple[FrameType, Call]] = []
+        self._made: dict[int, object] = {}
         self._adopted: list[Guard] = []
         self._import: FrameType | None = None
         self._kernel(definition, bindings)
@@ -100,7 +104,8 @@ class Observer:
                 if old.name in after.counters or _left_by_traces.get(place) == [id(*old.found)]:
                     del guards[place]
                 _left_by_traces[place] = [*map(id, new.found)]
-        return list(({(id(it.scope), it.name): it for it in self._adopted} | guards).values())
+        guards = {(id(it.scope), it.name): it for it in self._adopted} | guards
+        return [guard for guard in guards.values() if id(guard.scope) not in self._made]
 
     def _record(self, follow: Callable[..., None], *args: Any) -> None:
         self._events.append((follow, args))
@@ -122,6 +127,8 @@ class Observer:
         elif event == "return":
             if role == "user" or role == "library":
                 self._on_return(frame, role, result)
+            elif role == "make":
+                self._made |= {id(it): it for it in (result, own_attributes(result))}
             elif role == "driver":
                 self._adopted += frame.f_locals["self"].kernel._variants.guards
         elif role == "call":
@@ -132,6 +139,10 @@ class Observer:
         elif role == "run":
             given = frame.f_locals
             self._on_operation(given["function"], *given["args"], *given["kwargs"].values())
+        elif role == "fields":
+            if id(struct := frame.f_locals["struct"]) not in self._made:
+                for name in stored(struct):
+                    self._record(Reach.attribute, struct, name)
         elif role == "import":
             self._import = frame
         elif role == "user" and self._admits(frame, event):
@@ -144,6 +155,10 @@ class Observer:
             role = "call"
         elif code is comptime.run.__code__:
             role = "run"
+        elif code is structs.fields.__code__:
+            role = "fields"
+        elif code is structs.make.__code__:
+            role = "make"
         elif code.co_qualname == "Driver.run" and package_of(frame.f_globals) == "cubecl":
             role = "driver"
         elif code.co_name == "_find_and_load" and role == "library":

@@ -41,6 +41,7 @@ class Names(NamedTuple):
     assigned_variables: set[str]
     assigned_elsewhere: set[str]  # Globals and attributes.
     counters: set[str]  # Those assigned by the likes of `+=`.
+    assigned_globals: set[str]
 
 
 class _Step(NamedTuple):
@@ -57,7 +58,8 @@ _ACTIONS = {
     **dict.fromkeys(("LOAD_SUPER_ATTR", "IMPORT_FROM"), "unknown"),
     **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"), "constant"),
     **dict.fromkeys(("STORE_DEREF", "DELETE_DEREF"), "assign variable"),
-    **dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"), "assign"),
+    **dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "assign global"),
+    **dict.fromkeys(("STORE_ATTR", "DELETE_ATTR"), "assign"),
     "IMPORT_NAME": "import",
     "MATCH_CLASS": "match",
     "CALL": "call",
@@ -67,7 +69,7 @@ _ACTIONS = {
 @functools.lru_cache(1024)
 def names_in(code: CodeType, with_nested: bool = True) -> Names:
     """The names in a function's code, with or without the reads of the functions within it."""
-    names = Names([], set(), set(), set())
+    names = Names([], set(), set(), set(), set())
     _collect(code, {*code.co_varnames, *code.co_cellvars, *code.co_freevars}, names, with_nested)
     return names._replace(reads=list(dict.fromkeys(names.reads)))
 
@@ -124,12 +126,15 @@ def _collect(code: CodeType, variables: Set[str], names: Names, with_nested: boo
                 names.reads.append(Read("unknown", "", ("__match_args__",), patterns=name))
         elif action == "update":
             store = steps[index + 1]
-            if store.action == "assign" or store.argument in code.co_freevars:
+            if store.action in ("assign", "assign global") or store.argument in code.co_freevars:
                 names.counters.add(store.argument)
         elif action == "assign variable" and name in variables:
             names.assigned_variables.add(name)
         elif action == "assign":
             names.assigned_elsewhere.add(name)
+        elif action == "assign global":
+            names.assigned_elsewhere.add(name)
+            names.assigned_globals.add(name)
         index = end
     inner_names = names if with_nested else names._replace(reads=[])
     for inner in code.co_consts:

@@ -70,7 +70,7 @@ class _Search:
         # Each entry holds its object, so that no other can take its id.
         self._seen: dict[int, tuple[int, object]] = {}
         self._attributes: set[str] = set()  # Those that the code so far names.
-        self._fields: set[str] = set()
+        self._class_data: set[str] = set()  # The attributes of struct classes that are no code.
         self._assigned_by_methods: set[str] = set()
         # The members of struct classes that have not been followed yet.
         self._unnamed: list[tuple[type, str, list[object]]] = []
@@ -79,7 +79,7 @@ class _Search:
             self._value(self._pending.popleft())
             if not self._pending:
                 self._follow_members()
-        if not self._assigned_by_methods <= self._fields:  # Such as a global that counts calls.
+        if self._assigned_by_methods & self._class_data:  # Such as a count of instances.
             raise _NotConstantError
 
     def _kernel(self, definition: Definition, bindings: Mapping[str, Any]) -> None:
@@ -124,7 +124,6 @@ class _Search:
     def _struct(self, cls: type) -> None:
         self.key.append("struct")
         self._pending.append(structs.declaration(cls))
-        self._fields.update(field_names(cls))
         self._unnamed += [(cls, *member) for member in structs.members(cls).items()]
 
     def _follow_members(self) -> None:
@@ -134,6 +133,8 @@ class _Search:
                 self._unnamed.append((cls, name, parts))
                 continue
             self.guards.read_classes(cls, name)
+            if not all(map(callable, parts)):
+                self._class_data.add(name)
             self._pending.append((cls, name, *(it for it in parts if type(it) is not FunctionType)))
             for part in parts:
                 if type(part) is FunctionType:
@@ -142,7 +143,10 @@ class _Search:
     def _method(self, function: FunctionType) -> None:
         """A method that is not marked `@cube`. It may be inlined, or be run on constants."""
         self._kernel(Definition.capture(function, {}), {})
-        self._assigned_by_methods |= names_in(function.__code__).assigned_elsewhere
+        names = names_in(function.__code__)
+        if names.assigned_globals or names.assigned_variables & {*function.__code__.co_freevars}:
+            raise _NotConstantError
+        self._assigned_by_methods |= names.assigned_elsewhere
         # Its file was read only now, and may have been edited since it was imported.
         for code in nested_code(function.__code__):
             constants = [it for it in code.co_consts if type(it) is not CodeType]
