@@ -29,6 +29,7 @@ from cubecl import (
 )
 from cubecl._runtime.kernel import Kernel
 from examples import monte_carlo, particles, ray_tracer
+from tests.kernels import test_syntax as syntax
 from tests.rust import control_kernels as control
 from tests.rust import memory_kernels as memory
 from tests.rust import number_kernels as number
@@ -226,6 +227,24 @@ FEATURES = {
     ),
     "jumps": Case(control.jumps, 1, 16, lambda: (integers(16, high=12), blank(16, 8, ty=np.int32))),
     "barriers": Case(control.barriers, 2, 8, lambda: (integers(13), blank(16, 2, ty=np.int32))),
+    "patterns": Case(syntax.classify, 1, 32, lambda: (integers(11), blank(32, 2, ty=np.int32))),
+    "tables": Case(
+        syntax.look_up,
+        1,
+        8,
+        lambda: (
+            integers(8, 5, ty=np.uint8),
+            blank(8, ty=np.uint32),
+            blank(8, ty=np.float16),
+            blank(8, 2),
+        ),
+    ),
+    "reversed_ranges": Case(
+        syntax.walk_ranges,
+        1,
+        1,
+        lambda: (np.int32([-(2**31), 2**31 - 1, 2**30]), 2**32 - 1, blank(3, 4, ty=np.int64)),
+    ),
     "whole_planes": planes(64),
     "partial_planes": planes(40),
     "names": Case(control.vector, 1, 2, lambda: (1, 2, 3, 4, 5, 6, 7, blank(2, ty=np.int32))),

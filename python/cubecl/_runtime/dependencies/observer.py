@@ -5,8 +5,8 @@
 | the frontend calls `calls.call` | a `@cube` helper is inlined |
 | the frontend calls `comptime.run` | the kernel reads `owner.name`, or calls ordinary Python |
 | the frontend calls `structs.fields` | it reads all of a struct, as `==` and `replace` do |
-| `structs.make` returns | the trace has made a struct. No launch can change it, so it gets no guards |
-| such Python has called a `@cube` function | that function's guards, which are the kernel's too |
+| `structs.make` returns | the trace has made a struct, which needs no guards |
+| ordinary Python has called a `@cube` function | its guards, which are the kernel's too |
 | a function of the user's is called | its code, its globals and its arguments |
 | it returns, or a library returns to it | more objects whose attributes it may read |
 
