@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import subprocess
 import sys
 import weakref
 from collections import namedtuple
@@ -317,6 +318,63 @@ def test_a_specialized_kernel_pickles(pickler):
     kernel = pickle.loads(pickler.dumps(step.specialize(**{"p.bias": None})))
     assert result(kernel, params()) == 111
     assert "scalars_uint8" not in str(kernel.emit("cuda", 1))
+
+
+SENDER = """
+from __future__ import annotations
+import dataclasses, sys, typing, cloudpickle
+from cubecl import Array, cube, f64
+
+class Inner(typing.NamedTuple):
+    value: f64
+
+@dataclasses.dataclass
+class Base:
+    inner: Inner
+
+@dataclasses.dataclass
+class Outer(Base):
+    out: Array[f64]
+
+@cube
+def kernel(p: Outer):
+    p.out[0] = p.inner.value
+
+sys.stdout.buffer.write(cloudpickle.dumps((kernel, Outer, Inner)))
+"""
+
+
+def test_the_structs_of_a_script_travel_with_its_kernel(tmp_path):
+    (tmp_path / "sender.py").write_text(SENDER)
+    sent = subprocess.check_output([sys.executable, tmp_path / "sender.py"])
+    kernel, outer, inner = pickle.loads(sent)
+    assert result(kernel, outer(inner(0.1), np.zeros(1))) == 0.1
+
+
+@dataclass
+class Layer:
+    weights: tuple[Array[f32], ...]
+    bias: f32 | None
+    gain: Comptime[int]
+
+    @cube
+    def forward(self):
+        self.weights[0][0] = self.gain * two_terms((self.weights[1][0], 1.0))
+
+
+@cube
+def terms(xs: tuple[f32, ...], start: f32 | None, sign: Comptime[int] | None):
+    return sign * sum(xs, 0.0 if start is None else start)
+
+
+two_terms = terms.specialize(xs=2, start=None, sign=-1)
+
+
+def test_a_method_has_the_form_of_its_object_and_a_helper_still_takes_its_tuple():
+    layer = Layer((floats(0), floats(0, 0)), None, 7)
+    text = str(layer.forward.emit("cuda", 1))
+    assert "self_weights_1" in text and "7.0f" in text and "scalars_float" not in text
+    assert Packer(layer.forward).pack(layer) == Packer([Array[f32]] * 2).pack(*layer.weights)
 
 
 @pytest.mark.parametrize("abi", ["0.7", "0.10", "0.11"])

@@ -191,7 +191,7 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
 
     @reports_errors
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
-        return self._variants.prepare(variant, self._variants.parameters.default_form)
+        return self._variants.prepare(variant, self._variants.parameters.default_flattening)
 
     @reports_errors
     def _flatten(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -253,6 +253,9 @@ class Kernel(_core.Launcher, CubeFunction, Generic[_Marked]):
         # for pickle, which must then find it behind the kernel that has taken its name.
         if getattr(named, "__wrapped__", None) is function:
             function.__qualname__ = f"{qualname}.__wrapped__"
+        from cubecl._runtime.shipping import evaluate_field_annotations
+
+        evaluate_field_annotations(self._definition)
         return type(self), (self._definition.portable(), self._address_type, self._bindings)
 
 

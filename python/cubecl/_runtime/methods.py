@@ -24,6 +24,7 @@ from cubecl.types._structs import is_struct
 
 if TYPE_CHECKING:
     from cubecl._backends.compiled import CompiledKernel
+    from cubecl.abi._signature import Entry
     from cubecl.cpp import KernelSource
 
 _STORED_AS = "__cubecl_methods__"
@@ -134,6 +135,14 @@ class StructMethod(CubeFunction):
         nester = Nester(self.__name__, self.__func__._bindings)
         nester.entry(type(self.__self__), "self", self.__self__)
         return self._kernel.specialize(**nester.chosen)
+
+    @property
+    def _address_type(self) -> AddressType | None:
+        return self.__func__._address_type
+
+    def _packed_parameters(self) -> dict[str, Entry]:
+        """For a `Packer`, which takes the object as its first argument."""
+        return self._for_fields._packed_parameters()
 
     def launch(self, cube_count: Any, cube_dim: Any, /, *args: Any, **kwargs: Any) -> None:
         self._kernel.launch(cube_count, cube_dim, self.__self__, *args, **kwargs)

@@ -1,10 +1,12 @@
 """Checks what `specialize` is given."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from cubecl._compiler.frontend.signature import annotations, named_by, type_variables
 from cubecl._compiler.function import Definition
+from cubecl._errors import CompileError
 from cubecl._runtime.reporting import reports_errors
 from cubecl.types import ScalarType
 from cubecl.types._dtypes import as_type
@@ -47,9 +49,11 @@ def _specializable(
     """The choices by path, and the type variables by name, each with whether it is a width."""
     nester, named = Nester(definition.function.__name__, fixed), []
     for name, annotation in annotations(definition).items():
-        entries = walk(nester.entry(annotation, name), name)
-        named += [annotation, *(getattr(entry, "type", entry) for _, entry in entries)]
-    nester.choices.pop("return", None)
+        named.append(annotation)
+        # A helper's annotation may be for readers only. A kernel's is refused where it is used.
+        with suppress(CompileError, ValueError):
+            entries = walk(nester.entry(annotation, name), name) if name != "return" else ()
+            named += [getattr(entry, "type", entry) for _, entry in entries]
     variables: dict[str, tuple[TypeVar, bool | None]] = {}
     for value in named:
         for variable, is_width in type_variables(value):

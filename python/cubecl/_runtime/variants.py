@@ -20,7 +20,7 @@ from cubecl._compiler.ir.target import Target
 from cubecl._runtime.dependencies.churn import Churn
 from cubecl._runtime.dependencies.guards import Guard
 from cubecl._runtime.dependencies.search import Dependencies
-from cubecl._runtime.forms import Form, Parameters
+from cubecl._runtime.flattening import Flattening, Parameters
 from cubecl._runtime.recipes import Recipes
 from cubecl._runtime.reporting import reports_errors
 from cubecl._runtime.specializing import check_type
@@ -46,36 +46,36 @@ class Variants:
         self.guards: list[Guard] = []  # Those of the last variant to be compiled.
         self._name = definition.function.__name__
         self.parameters = Parameters(definition, bindings)
-        self._of_forms: dict[Hashable, _OfForm] = {}
+        self._compilers: dict[Hashable, _LeafCompiler] = {}
 
     def flatten(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         """For nested arguments: their patterns, the signature of their leaves, and its compiler."""
-        form = self.parameters.form_of(arguments)
-        patterns = [pattern(form.entries[it.name]) for it in self.parameters.free]
-        compiler = self._of_forms.setdefault((*form.entries.values(),), _OfForm(self, form))
-        return patterns, *form.signature({}), compiler
+        flat = self.parameters.flatten(arguments)
+        patterns = [pattern(flat.entries[it.name]) for it in self.parameters.free]
+        compiler = self._compilers.setdefault((*flat.entries.values(),), _LeafCompiler(self, flat))
+        return patterns, *flat.signature({}), compiler
 
     def packed_parameters(self) -> dict[str, Entry]:
         """The entries of all parameters but the `Comptime` and the absent ones."""
-        form = self.parameters.default_form
-        if unbound := [*form.type_vars, *form.missing]:
+        flat = self.parameters.default_flattening
+        if unbound := [*flat.type_vars, *flat.missing]:
             raise TypeError(
                 f"the signature of {self._name} depends on {', '.join(unbound)}: "
-                f"pass {form.specialized(unbound)}"
+                f"pass {flat.specialized(unbound)}"
             )
-        return {name: it for name, it in form.entries.items() if it not in (COMPTIME, None)}
+        return {name: it for name, it in flat.entries.items() if it not in (COMPTIME, None)}
 
-    def prepare(self, variant: _core.Variant, form: Form) -> _core.Compiled:
+    def prepare(self, variant: _core.Variant, flat: Flattening) -> _core.Compiled:
         """Translate a variant. Its C++ is compiled once a launch's arguments are accepted."""
         self._churn.before_compiling(variant, self._name)
-        bindings = dict(zip(form.comptime, variant.comptime, strict=True))
+        bindings = dict(zip(flat.comptime, variant.comptime, strict=True))
         for path in bindings.keys() & self._fixed.keys():
             if bindings[path] != self._fixed[path]:
                 raise ValueError(
                     f"{self._name}: argument '{path}': expected {self._fixed[path]!r}, which it is "
                     f"specialized to, got {bindings[path]!r}"
                 )
-        for variable, name in zip(form.type_vars.values(), variant.type_vars, strict=True):
+        for variable, name in zip(flat.type_vars.values(), variant.type_vars, strict=True):
             bindings[variable.__name__] = ScalarType(name)
             check_type(self._name, variable, ScalarType(name))
         backend = backend_on(variant.device)
@@ -87,7 +87,7 @@ class Variants:
             sanitize=variant.sanitize,
         )
         target = backend.complete(target)
-        recipes = self._recipes(form, {**bindings, **self._fixed}, backend, target)
+        recipes = self._recipes(flat, {**bindings, **self._fixed}, backend, target)
         usage = recipes.usage(backend.first_target(target), variant.dynamic_slots)
 
         @reports_errors
@@ -115,9 +115,9 @@ class Variants:
     ) -> _T:
         """What `finish` makes of the variant in which each `Comptime` parameter has its default."""
         backend = backend_of(dialect)
-        form, bindings = self.parameters.default_form, self._default_bindings("emit")
+        flat, bindings = self.parameters.default_flattening, self._default_bindings("emit")
         target = _target(backend, cube_dim, width, checked, may_overlap, abi)
-        return finish(self._translate(form, bindings, target), backend)
+        return finish(self._translate(flat, bindings, target), backend)
 
     def compile(
         self,
@@ -134,52 +134,54 @@ class Variants:
         With `abi` it has upstream's parameter list, which no launch of ours passes.
         """
         backend = runnable_of(dialect)
-        form, bindings = self.parameters.default_form, self._default_bindings("compile")
+        flat, bindings = self.parameters.default_flattening, self._default_bindings("compile")
         target = _target(backend, cube_dim, width, checked, may_overlap, abi)
         if abi is None:
-            recipes = self._recipes(form, bindings, backend, target)
+            recipes = self._recipes(flat, bindings, backend, target)
             return backend.compile(target, recipes.ahead_of_launch, arch)
 
         def emitted(target: Target) -> Recipe:
-            source = self._translate(form, bindings, target).source(backend)
+            source = self._translate(flat, bindings, target).source(backend)
             return Recipe(str(source), source.name, source.shared_memory_size)
 
         return backend.compile(target, emitted, arch)
 
     def _recipes(
-        self, form: Form, bindings: Mapping[str, Any], backend: Runnable, target: Target
+        self, flat: Flattening, bindings: Mapping[str, Any], backend: Runnable, target: Target
     ) -> Recipes:
         # In one order, so that the key is the same whether `specialize` or a launch bound a name.
-        bindings = form.traced_bindings({name: bindings[name] for name in sorted(bindings)})
-        dependencies = Dependencies(self._definition, {**bindings, "<form>": form.key(bindings)})
-        return Recipes(dependencies, backend, partial(self._translate, form, bindings, target))
+        bindings = flat.traced_bindings({name: bindings[name] for name in sorted(bindings)})
+        dependencies = Dependencies(self._definition, {**bindings, "<nesting>": flat.key(bindings)})
+        return Recipes(dependencies, backend, partial(self._translate, flat, bindings, target))
 
     def _default_bindings(self, method: str) -> dict[str, Any]:
-        form = self.parameters.default_form
-        bindings = {**form.nester.chosen, **self._fixed}
-        unbound = [path for path in form.comptime if path not in bindings]
-        if unbound := [*form.type_vars, *form.missing, *unbound]:
+        flat = self.parameters.default_flattening
+        bindings = {**flat.nester.chosen, **self._fixed}
+        unbound = [path for path in flat.comptime if path not in bindings]
+        if unbound := [*flat.type_vars, *flat.missing, *unbound]:
             raise TypeError(
                 f"{method}() has no arguments to bind {', '.join(unbound)} "
-                f"with: write {form.specialized(unbound)}.{method}(...)"
+                f"with: write {flat.specialized(unbound)}.{method}(...)"
             )
-        return form.traced_bindings(bindings)
+        return flat.traced_bindings(bindings)
 
-    def _translate(self, form: Form, bindings: Mapping[str, Any], target: Target) -> Translation:
+    def _translate(
+        self, flat: Flattening, bindings: Mapping[str, Any], target: Target
+    ) -> Translation:
         from cubecl._runtime.translation import Translation
 
-        return Translation(self._definition, form.entries, bindings, target)
+        return Translation(self._definition, flat.entries, bindings, target)
 
 
-class _OfForm:
-    """Compiles for the launcher of one form's leaves."""
+class _LeafCompiler:
+    """Compiles for the launcher of one flattening's leaves."""
 
-    def __init__(self, variants: Variants, form: Form) -> None:
-        self._variants, self._form = variants, form
+    def __init__(self, variants: Variants, flat: Flattening) -> None:
+        self._variants, self._flat = variants, flat
 
     @reports_errors
     def _compile_variant(self, variant: _core.Variant) -> _core.Compiled:
-        return self._variants.prepare(variant, self._form)
+        return self._variants.prepare(variant, self._flat)
 
 
 def _target(

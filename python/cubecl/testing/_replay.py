@@ -131,13 +131,13 @@ def _as_argument(buffer: _Buffer) -> NDArray[Any]:
 
 def _run(kernel: Kernel, launch: Launch, arguments: dict[str, Any]) -> None:
     parameters = kernel._variants.parameters
-    form = parameters.default_form
-    values = form.nester.chosen | kernel._bindings | arguments
-    if unbound := [path for path in form.comptime if path not in values]:
-        raise TypeError(f"a capture has no Comptime values: pass {form.specialized(unbound)}")
+    flat = parameters.default_flattening
+    values = flat.nester.chosen | kernel._bindings | arguments
+    if unbound := [path for path in flat.comptime if path not in values]:
+        raise TypeError(f"a capture has no Comptime values: pass {flat.specialized(unbound)}")
     positional, named = [], {}
     for it in parameters.free:
-        named[it.name] = assemble(form.entries[it.name], it.name, lambda path, _: values[path])
+        named[it.name] = assemble(flat.entries[it.name], it.name, lambda path, _: values[path])
         if it.kind is it.POSITIONAL_ONLY:
             positional.append(named.pop(it.name))
     if launch.address_type.size > 4:  # A launch of small arrays would choose 32 bits.

@@ -145,7 +145,7 @@ class Nester:
         self.choices: dict[str, Choice] = {}
         # What `fixed` would have to say to give the same entries and `Comptime` values.
         self.chosen: dict[str, Any] = {}
-        # The tuples and the widths whose lengths nothing gave. Each was taken to be 1.
+        # The tuples and the widths whose lengths nothing gave. The entries have stand-ins.
         self.missing: list[str] = []
         self._enclosing: list[Any] = []
         self._leaves = 0
@@ -210,10 +210,10 @@ class Nester:
             width: int | TypeVar = annotation.vectorization
             if isinstance(width, TypeVar):
                 self.missing.append(width.__name__)
-                return Group(annotation, (annotation.inner,) * _length(value, 1))
+                return Group(annotation, (annotation.inner,) * (_lanes(value) or 1))
             return Group(annotation, (annotation.inner,) * min(width, MAX_LEAVES + 1))
         if origin is tuple and arguments[1:] == (...,):
-            length = self._fixed.get(path, _length(default if value is UNKNOWN else value, None))
+            length = self._fixed.get(path, _length(default if value is UNKNOWN else value))
             if length is None and value is not UNKNOWN:
                 raise self._refusal(path, "a tuple", value)
             if length is None:
@@ -236,35 +236,37 @@ class Nester:
 
     def _parts_of(self, value: Any, group: Group, path: str) -> Sequence[Any]:
         """The parts of an argument, which must match as src/python/packing/pattern.rs has it."""
-        ty, count = group.type, len(group.parts)
+        ty, names = group.type, group.names
         if value is UNKNOWN:
-            return [UNKNOWN] * count
+            return [UNKNOWN] * len(group.parts)
+        if names is None:
+            return self._items_of(value, group, path)
         if isinstance(ty, ComplexType):
-            if not hasattr(value, "real") or not hasattr(value, "imag"):
+            if not all(hasattr(value, name) for name in names):
                 raise self._refusal(path, "a complex number", value)
-        elif group.names is None:
-            kind = "a tuple" if ty is tuple else f"a sequence or an array for {item_text(ty)}"
-            is_sequence = hasattr(type(value), "__getitem__") and not isinstance(value, dict)
-            if not (isinstance(value, tuple | list) if ty is tuple else is_sequence):
-                raise self._refusal(path, kind, value)
-            if (length := _length(value, None, any_sequence=True)) is None:
-                raise self._refusal(path, kind, value)
-            if length != count and count <= MAX_LEAVES:
-                raise ValueError(
-                    f"{self._callee}: argument '{path}': expected {count} "
-                    f"{'items' if ty is tuple else 'lanes'}, got {length}"
-                )
-            return tuple(value)
         elif type(value) is not ty:
             is_namesake = type(value).__qualname__ == ty.__qualname__
             hint = "; if the class was defined again, define the kernel again too" * is_namesake
             raise self._refusal(path, f"an instance of {ty.__name__}", value, hint)
-        elif isinstance(value, tuple):
-            return value
-        for name, inner in zip(group.names, group.paths(path), strict=True):
+        for name, inner in zip(names, group.paths(path), strict=True):
             if not hasattr(value, name):
                 raise TypeError(f"{self._callee}: argument '{inner}': the field is not set")
-        return [getattr(value, name) for name in group.names]
+        return [getattr(value, name) for name in names]
+
+    def _items_of(self, value: Any, group: Group, path: str) -> Sequence[Any]:
+        """Those of a tuple, or the lanes of a vector."""
+        count, is_tuple = len(group.parts), group.type is tuple
+        length = _length(value) if is_tuple else _lanes(value)
+        if length is None:
+            vector = f"a sequence or an array for {item_text(group.type)}"
+            raise self._refusal(path, "a tuple" if is_tuple else vector, value)
+        # A group that is too long was cut short, and `_leaf` will refuse it.
+        if length != count and count <= MAX_LEAVES:
+            raise ValueError(
+                f"{self._callee}: argument '{path}': expected {count} "
+                f"{'items' if is_tuple else 'lanes'}, got {length}"
+            )
+        return tuple(value)
 
     def _refusal(self, path: str, expected: str, value: Any, hint: str = "") -> TypeError:
         got = "None" if value is None else f"an object of type {type(value).__qualname__}"
@@ -283,20 +285,27 @@ def without_none(annotation: Any) -> tuple[Any, bool]:
     return as_type(annotation), False
 
 
-def _length(value: Any, otherwise: Any, any_sequence: bool = False) -> Any:
+def _length(value: Any) -> int | None:
+    """That of an argument for a tuple, or None if it cannot be one."""
+    return len(value) if isinstance(value, tuple | list) else None
+
+
+def _lanes(value: Any) -> int | None:
+    """The same for a vector."""
+    is_sequence = hasattr(type(value), "__getitem__") and not isinstance(value, dict)
     try:
-        return len(value) if any_sequence or isinstance(value, tuple | list) else otherwise
+        return len(value) if is_sequence else None
     except TypeError:  # Such as an array of rank 0.
-        return otherwise
+        return None
 
 
 def _defaults(group: Group) -> list[Any]:
     """The default of each field of a struct."""
+    cls: Any = group.type
     if not is_struct(group.type):
         return [UNKNOWN] * len(group.parts)
-    defaults = getattr(group.type, "_field_defaults", None)
-    if not issubclass(group.type, tuple):
-        from dataclasses import MISSING, fields
+    if hasattr(cls, "_field_defaults"):
+        return [cls._field_defaults.get(name, UNKNOWN) for name in cls._fields]
+    from dataclasses import MISSING, fields
 
-        defaults = {it.name: it.default for it in fields(group.type) if it.default is not MISSING}
-    return [(defaults or {}).get(name, UNKNOWN) for name in group.names or ()]
+    return [UNKNOWN if field.default is MISSING else field.default for field in fields(cls)]

@@ -22,6 +22,7 @@ from cubecl._compiler.frontend.conversion import cast, coerce, convert_all
 from cubecl._compiler.frontend.frame import Frame
 from cubecl._compiler.frontend.item_types import item_kind
 from cubecl._compiler.frontend.lambdas import Lambda
+from cubecl._compiler.frontend.signature import is_fixed_argument
 from cubecl._compiler.frontend.values import (
     Method,
     Runtime,
@@ -210,7 +211,11 @@ def bind_specialized(callee: CubeFunction, args: Any, kwargs: Any) -> dict[str, 
     """A helper's arguments by name, with those that `specialize` has fixed."""
     function = callee._definition.function
     declared = inspect.signature(function).parameters
-    fixed = {name: value for name, value in callee._bindings.items() if name in declared}
+    fixed = {
+        name: value
+        for name, value in callee._bindings.items()
+        if name in declared and is_fixed_argument(callee._definition, name, value)
+    }
     free = inspect.Signature([p for name, p in declared.items() if name not in fixed])
     return _bind(function.__name__, free, args, kwargs) | fixed
 

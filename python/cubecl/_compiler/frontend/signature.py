@@ -17,7 +17,7 @@ from cubecl._compiler.ir.numbers import STORED, WORDS
 from cubecl._errors import CompileError
 from cubecl.types import AtomicType, ScalarType, VectorType, f32, flex32, isize, tf32, usize
 from cubecl.types._dtypes import as_type
-from cubecl.types._nesting import UNANNOTATED, Group, is_leaf, walk
+from cubecl.types._nesting import UNANNOTATED, Group, is_leaf, walk, without_none
 from cubecl.types._parameters import Annotation, BufferParameter, is_comptime, split_item
 from cubecl.types._structs import is_struct, layout
 
@@ -92,6 +92,12 @@ def named_by(definition: Definition) -> list[Any]:
         helpers = {v._definition.function: None for v in used if isinstance(v, CubeFunction)}
         functions += [helper for helper in helpers if helper not in functions]
     return named
+
+
+def is_fixed_argument(definition: Definition, name: str, binding: Any) -> bool:
+    """Whether what `specialize` says of a parameter is its value, and not a length or a class."""
+    may_be_shape = type(binding) is int or is_struct(binding)
+    return not may_be_shape or is_comptime(without_none(annotations(definition).get(name))[0])
 
 
 @contextmanager

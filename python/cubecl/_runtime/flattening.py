@@ -1,6 +1,6 @@
-"""The forms of a kernel: its parameters, once it is known how their arguments nest.
+"""A kernel's parameters as leaves, once it is known how their arguments nest.
 
-A kernel that takes only scalars, arrays and `Comptime` values has one form. Each length of a
+A kernel that takes only scalars, arrays and `Comptime` values has one flattening. Each length of a
 `tuple[T, ...]`, each `None` and each subclass of a struct gives another. See `types/_nesting.py`.
 """
 
@@ -31,32 +31,32 @@ class Parameters:
         self.definition, self.fixed = definition, fixed
         self.name: str = definition.function.__name__
         self.declared = kernel_parameters(definition)
-        # The form that needs no arguments, in which a tuple of unknown length has one item.
-        self.default_form = form = Form(self, {})
-        choices = form.nester.choices
+        # The one that needs no arguments, in which a tuple of unknown length has one item.
+        self.default_flattening = flat = Flattening(self, {})
+        choices = flat.nester.choices
         self.free = [
             parameter
             for name, parameter in self.declared.items()
             # A launch passes no `Comptime` parameter that is fixed, nor one fixed as absent.
-            if name not in fixed or form.entries[name] not in (COMPTIME, None)
+            if name not in fixed or flat.entries[name] not in (COMPTIME, None)
         ]
         self.are_nested = any(
             not is_leaf(entry) or (name in choices and entry is not COMPTIME)
-            for name, entry in ((it.name, form.entries[it.name]) for it in self.free)
+            for name, entry in ((it.name, flat.entries[it.name]) for it in self.free)
         )
 
-    def form_of(self, arguments: Sequence[Any]) -> Form:
-        """The form of a launch, which has an argument for each free parameter."""
-        return Form(self, dict(zip((it.name for it in self.free), arguments, strict=True)))
+    def flatten(self, arguments: Sequence[Any]) -> Flattening:
+        """That of a launch, which has an argument for each free parameter."""
+        return Flattening(self, dict(zip((it.name for it in self.free), arguments, strict=True)))
 
     def signature(self) -> tuple[list[_core.Parameter], list[str]]:
         """The parameters and the type variables that a launch binds."""
         if self.are_nested:
             return [_core.Parameter(it.name, "nested", **_passing(it)) for it in self.free], []
-        return self.default_form.signature({it.name: _passing(it) for it in self.free})
+        return self.default_flattening.signature({it.name: _passing(it) for it in self.free})
 
 
-class Form:
+class Flattening:
     """An entry for each parameter. What `specialize` has fixed is replaced in it."""
 
     def __init__(self, parameters: Parameters, arguments: Mapping[str, Any]) -> None:
@@ -115,7 +115,7 @@ class Form:
         return {n: it for n, it in bindings.items() if n not in choices or choices[n].is_comptime}
 
     def key(self, bindings: Mapping[str, Any]) -> tuple[Any, ...]:
-        """What tells this form from the kernel's others, in any process.
+        """What tells this from the kernel's others, in any process.
 
         It is the same whether `specialize` or a launch has bound the type variables.
         """
