@@ -415,7 +415,7 @@ def test_too_large_a_cube_on_the_cpu_names_the_limit():
         (lambda k: k.emit("cuda", 4), TypeError, r"kernel\.specialize\(T=f32\)\.emit"),
         (lambda k: k.emit("ptx", 4), ValueError, "'cuda', 'hip', 'metal', 'cpu'"),
         (lambda k: k.specialize(U=f32), TypeError, "no type variable .* 'U': it has T"),
-        (lambda k: k.specialize(T=np.float32), TypeError, "a scalar type such as f32"),
+        (lambda k: k.specialize(T=np.floating), TypeError, "a scalar type such as f32"),
         (lambda k: k.specialize(T=f32).emit("cpu", 2048), ValueError, "at most 1024 units"),
         (lambda k: k.specialize(T=f32).emit("cpu", 2.0), TypeError, "an int or up to three"),
         (lambda k: cube(address_type="u64"), TypeError, r"AddressType\.U64"),

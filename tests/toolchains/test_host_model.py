@@ -28,7 +28,8 @@ def test_other_compilers_build_it(compiler):
 
 
 def test_our_cuda_text_for_copies_matrices_structs_and_views():
-    files = [f"tests/kernels/test_{name}.py" for name in ("copies", "matrices", "records", "views")]
+    names = "copies", "matrices", "parameters", "records", "views"
+    files = [f"tests/kernels/test_{name}.py" for name in names]
     chosen = ["-k", "not u64 and not unchecked"]
     run("tests.support.cuda_driver", "pytest", *files, *chosen, CUBECL_TEST_DEVICE="cuda")
 
