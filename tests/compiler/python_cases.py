@@ -119,7 +119,7 @@ BUILT_INS = [
     "int(u), int(a), int(a > 0), float(a), float(u), float(a > 0), bool(a), bool(u)",
     "int(0.9999999999 if a else 1.5), float(1 if a else 2) / 4, bool(0 if a else 2)",
     "len(x), len([a, b]), len({0: a}), len(x[1:]), len(range(3))",
-    "*tuple([a, b]), *list((b, c)), *reversed([a, b]), *tuple(k + a for k in range(2))",
+    "*tuple([a, b]), *list((b, c)), *reversed([a, b]), *iter([a]), *tuple(k + a for k in range(2))",
     "[p * q for p, q in zip((a, b), (b, c, a))] + [k * n for k, n in enumerate([a, b], 1)]",
     "[*map(lambda n: n + a, (1, 2)), *filter(None, (0, 1)), sum(map(lambda k: x[k], range(3)))]",
     "[*itertools.chain((k for k in (a, b)), (1,)), functools.reduce(lambda p, k: x[k], (0, 1))]",
@@ -300,6 +300,10 @@ LISTS = [
     " ;;     p[0] += k ;; return p[0]",
     "p = [(0, 0.0)] ;; d = {'n': 0} ;; for k in x: ;;     p[0] = (p[0][0] + k, u)"
     " ;;     d['n'] += 1 ;; return *p[0], d['n']",
+    "p = [0, 0] ;; for k in (0, 1): ;;     p[0] += x[k] ;;     if a: ;;         p[1] += 1"
+    " ;;     if b: ;;         continue ;;     s[0] += 1 ;; return p",
+    "p = [0] ;; def f(): ;;     p[0] = a + 1 ;;     if b: ;;         return ;;     s[0] = 1 ;; f()"
+    " ;; return p",
     "p = [0, 0] ;; t = a > 0 and count(p, b) is None ;; return p",
     "p = [] ;; for k in (0, 1): ;;     p.append(k) ;;     if x[k]: ;;         p[k] = u ;; return p",
     "TABLE[a % 3], TABLE[a % 3 - 3], (0.1, 2)[a & 1] * u, b'ab'[b & 1], (True, False)[c & 1]",
@@ -357,6 +361,9 @@ REFUSED = {
     " ;;         break ;; return p[0]": "under a run-time branch or loop",
     "r = [0] ;; p = [[1]] ;; if a: ;;     p[0] = r ;; r[0] = 5 ;; return p[0]": "changed in place",
     "p = [0] ;; if a: ;;     p[0] = b ;;     return p ;; return p": _CHANGED,
+    "p = [] ;; for k in (0,): ;;     p[:] = [a + 1] ;;     if b: ;;         break ;;     s[0] = 1"
+    " ;; return p": _CHANGED,
+    "p = [a] ;; for k in x: ;;     p[0] = u ;; return p": "'p[0]' takes i64, and got f64",
     "list(enumerate(x))": "cannot take the items of enumerate()",
     "for k in reversed(zip(x, s)): ;;     pass ;; return 0": "cannot be reversed",
     "z = zip(x, s) ;; for p in zip(z, z): ;;     pass ;; return 0": "gives its items once",

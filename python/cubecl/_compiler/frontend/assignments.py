@@ -164,7 +164,8 @@ def _target(frame: Frame, node: ast.expr) -> Target:
     if isinstance(owner, View | Strided):
         return targets.in_array(b, owner, key)
     return Target(
-        lambda: subscript(frame, owner, key), lambda value: _mutate(frame, owner, key, value)
+        lambda: subscript(frame, owner, key),
+        lambda value: _mutate(frame, node.value, owner, key, value),
     )
 
 
@@ -177,14 +178,14 @@ def _refuse(_: object) -> None:
     raise CompileError("kernels assign to names, fields and items of arrays, and to nothing else")
 
 
-def _mutate(frame: Frame, owner: Any, key: Any, value: Any) -> None:
+def _mutate(frame: Frame, written: ast.expr, owner: Any, key: Any, value: Any) -> None:
     if method := members.special(frame.b, owner, "__setitem__"):
         method(key, value)
         return
     if isinstance(owner, Runtime):
         raise CompileError(f"{describe(owner)} has no items to assign")
     if frame.b.lists.can_assign(owner, known(key)):
-        frame.b.lists.assign(owner, known(key), value)
+        frame.b.lists.assign(owner, known(key), value, ast.unparse(written))
         return
     is_own = type(owner) in (list, dict) and frame.b.mutations.was_made(owner)
     if is_own and not is_static(key):

@@ -6,7 +6,7 @@ one trace holds in the next. Types only widen, which bounds the number of traces
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from cubecl._compiler.frontend.promotion import promote_kinds
@@ -32,7 +32,7 @@ class Inference:
         self._defaults: dict[Origin, Kind] = {}
         self.observed: set[Origin] = set()  # Those that run-time values are assigned to.
         self._varying: set[Hashable] = set()
-        self._varying_items: dict[Hashable, list[tuple[Hashable, Hashable]]] = {}
+        self._varying_items: dict[Hashable, dict[tuple[Hashable, Hashable], str]] = {}
         self._occurrences: Counter[Hashable] = Counter()
         self._learnt = False
 
@@ -97,14 +97,14 @@ class Inference:
         self._varying.update(fields)
         self._learnt |= len(self._varying) > count
 
-    def items_varying_in(self, statement: Hashable) -> Sequence[tuple[Hashable, Hashable]]:
-        """The lists and indices whose items have turned out to need a variable. See `lists`."""
-        return self._varying_items.get(statement, ())
+    def items_varying_in(self, statement: Hashable) -> Mapping[tuple[Hashable, Hashable], str]:
+        """By list and index, the names of the items that need a variable. See `lists`."""
+        return self._varying_items.get(statement, {})
 
-    def vary_item(self, statement: Hashable, owner: Hashable, key: Hashable) -> None:
-        items = self._varying_items.setdefault(statement, [])
+    def vary_item(self, statement: Hashable, owner: Hashable, key: Hashable, name: str) -> None:
+        items = self._varying_items.setdefault(statement, {})
         if (owner, key) not in items:
-            items.append((owner, key))
+            items[owner, key] = name
             self._learnt = True
 
     def advance(self) -> bool:

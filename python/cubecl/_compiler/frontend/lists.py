@@ -13,7 +13,7 @@ whenever its last value may be out of date.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from typing import Any, NamedTuple
 
 from cubecl._compiler.frontend import slots
@@ -21,7 +21,8 @@ from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import is_settled
 from cubecl._compiler.frontend.inference import Origin
 from cubecl._compiler.frontend.mutation import Region
-from cubecl._compiler.frontend.values import is_adaptable, literal, parts_of
+from cubecl._compiler.frontend.values import is_adaptable, literal, nodes_in, parts_of
+from cubecl._compiler.ir.nodes import Node
 from cubecl._errors import CompileError
 
 _REPLACED = (
@@ -40,14 +41,16 @@ class _Statement(NamedTuple):
 class _Item:
     """An item that lives in a variable."""
 
-    def __init__(self, b: Context, owner: Any, key: Any, origins: tuple[Origin, ...]) -> None:
+    def __init__(
+        self, b: Context, name: str, owner: Any, key: Any, origins: tuple[Origin, ...]
+    ) -> None:
         self.b = b
         self.owner = owner
         self.key = key
         self.origins = origins
         self.length = len(owner)
         self.value = owner[key]  # What the list holds.
-        self.slot = slots.declare(b, "item", [self.value], origins)
+        self.slot = slots.declare(b, name, [self.value], origins)
         # The innermost region and loop at the time that `value` was read.
         self.read_in: tuple[Region | None, Region | None] = (None, None)
         self.write(self.value)
@@ -81,6 +84,7 @@ class Lists:
         self._statements: list[_Statement] = []
         self._items: dict[tuple[int, Any], _Item] = {}
         self._former: dict[tuple[int, Any], _Item] = {}
+        self._names: dict[tuple[int, Any], str] = {}  # Of each item that has been assigned.
         self._refreshed_in: Region | None = None
 
     def begin_statement(self) -> None:
@@ -88,10 +92,11 @@ class Lists:
         b, mutations = self._b, self._b.mutations
         identity = b.inference.occurrence((b.location, "statement"))
         own = {}
-        for owner_identity, key in b.inference.items_varying_in(identity):
+        for (owner_identity, key), name in b.inference.items_varying_in(identity).items():
             owner = mutations.made_as(owner_identity)
             if _has(owner, key) and (id(owner), key) not in self._items:
-                own[id(owner), key] = _Item(b, owner, key, self._origins(owner, key))
+                own[id(owner), key] = _Item(b, name, owner, key, self._origins(owner, key))
+                self._names[id(owner), key] = name
         self._items |= own
         self._statements.append(
             _Statement(identity, len(mutations.regions), mutations.made_count, list(own))
@@ -103,6 +108,7 @@ class Lists:
             item = self._former[place] = self._items.pop(place)
             with self._b.inside(self._b.block if is_end_reached else []):
                 item.read()
+            self._b.mutations.note_new_items(item.owner)
             # A jump out of the statement may have taken some units past that read.
             if not self._b.mutations.is_unconditional(item.owner):
                 self._note_change(item.owner, item.key)
@@ -137,9 +143,10 @@ class Lists:
         """Whether `owner[key]` is an item of a list or a dict that the kernel has made."""
         return _has(owner, key) and self._b.mutations.was_made(owner)
 
-    def assign(self, owner: Any, key: Any, value: Any) -> None:
-        """`owner[key] = value`."""
+    def assign(self, owner: Any, key: Any, value: Any, name: str) -> None:
+        """`owner[key] = value`, where the kernel calls the owner `name`."""
         key = int(key) % len(owner) if type(owner) is list else key
+        self._names[id(owner), key] = f"{name}[{key!r}]"
         self._b.mutations.note_assignment(owner)
         if item := self._items.get((id(owner), key)):
             item.write(value)
@@ -155,9 +162,28 @@ class Lists:
         for region in mutations.entered_since(owner):
             position = mutations.regions.index(region)
             if around := [it for it in statements if it.regions <= position]:
-                self._b.inference.vary_item(around[-1].identity, mutations.identity(owner), key)
+                self._vary(around[-1], owner, key)
                 return
         mutations.note_change(owner)
+
+    def end_scope(self, region: Region, hidden: Set[Node]) -> None:
+        """Code that has a jump to its end hides the values that it has put into lists.
+
+        In the next trace they go through variables, if the current statement can hold those.
+        """
+        mutations = self._b.mutations
+        for owner in region.containers.values():
+            for key, part in owner.items() if isinstance(owner, dict) else enumerate(owner):
+                place = id(owner), key
+                if place in self._items or not any(node in hidden for node in nodes_in(part)):
+                    continue
+                mutations.note_hidden(owner)
+                if place in self._names and self._statements[-1].made > mutations.age(owner):
+                    self._vary(self._statements[-1], owner, key)
+
+    def _vary(self, statement: _Statement, owner: Any, key: Any) -> None:
+        identity, name = self._b.mutations.identity(owner), self._names[id(owner), key]
+        self._b.inference.vary_item(statement.identity, identity, key, name)
 
 
 def _has(owner: Any, key: Any) -> bool:

@@ -45,6 +45,8 @@ class Region:
         # By id, how to rewind each iterator whose first item was taken in it.
         self.rewinds: dict[int, Callable[[], None]] = {}
         self.fields: set[Hashable] = set()  # Those that it assigns, of structs from outside it.
+        # By id, the lists and dicts from outside it that it changes.
+        self.containers: dict[int, Any] = {}
         self.read: set[int] = set()  # In a loop, the ids of the twins that it has read.
 
     @property
@@ -271,11 +273,21 @@ class Mutations:
             region.changed[id(value)] = _Stale(value, _advice(value), self._locate())
         self.note_assignment(value)
 
+    def note_new_items(self, container: object) -> None:
+        for region in self.regions_since(container):
+            region.containers[id(container)] = container
+
+    def note_hidden(self, container: object) -> None:
+        """Note that a container holds values which were computed in a scope that has ended."""
+        self._stale[id(container)] = _Stale(container, _advice(container), self._locate())
+
     def note_assignment(self, value: object) -> None:
         """Note a change that holds for the right units, unless it misses a twin."""
         for key in self.originals(value).keys() & self._frozen.keys():
             raise CompileError(self._frozen[key][1])
         self._assigned.add(id(value))
+        if isinstance(value, list | dict):
+            self.note_new_items(value)
         name = type(value).__name__
         reason = f"this {name} may be one that is read later under another name: change a copy"
         for original in self.originals(value):

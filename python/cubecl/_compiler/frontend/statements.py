@@ -195,7 +195,8 @@ class Statements:
         frame.locals = before
         b.inference.vary(region.fields)  # The scope hides the values that they were given.
         scope = Node(ops.SCOPE, attr=target.label, blocks=(block,))
-        frame.join(scope, target.edges, names, hidden=set(walk(block)))
+        frame.join(scope, target.edges, names, hidden := set(walk(block)))
+        b.lists.end_scope(region, hidden)
         return True
 
     def _if(self, node: ast.If) -> bool:
