@@ -128,6 +128,7 @@ BUILT_INS = [
     "isinstance(a, int), isinstance(u, int | tuple), type(u) is float, hasattr(P(a, b), 'first')",
     "getattr(P(a, b), 'second'), complex(u, v).imag",
     "d = Derived(a) ;; setattr(d, 'n', b) ;; return d.twice(), super(Derived, d).twice()",
+    "r = [a] ;; if b > 0: r[0] += c ;; else: r = [c] ;; return r",
     "operator.and_(a, b), operator.or_(a, b), operator.xor(a, b)",
     "math.floor(u), math.ceil(u), math.trunc(u), math.floor(a), math.fabs(a), math.fmod(u, v)",
     "math.copysign(a, u), math.isnan(u), math.isinf(a), math.isfinite(u), math.pow(v, a)",

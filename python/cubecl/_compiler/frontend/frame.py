@@ -22,10 +22,8 @@ from cubecl._compiler.frontend.values import (
     Kind,
     Strided,
     Value,
-    Variable,
     View,
     is_adaptable,
-    leaves,
     literal,
 )
 from cubecl._compiler.function import CubeFunction, cell_value, closure_cells, is_library
@@ -233,8 +231,8 @@ class Frame:
             for local in found if found[-1] is before else found[:-1]:
                 b.mutations.require_current(local.value, (self, name))
             slot = slots.declare(b, name, [local.value for local in found], origins, hidden)
-            # The old value is written once, ahead of all paths, unless one may change its fields.
-            is_kept = before and not any(isinstance(it, Variable) for it in leaves(before.value))
+            # The old value is written once, ahead of all paths, unless one may change it in place.
+            is_kept = before and not b.mutations.has_mutable_parts(before.value)
             if before and is_kept and any(local is before for local in found):
                 slot.write(before.value)
             for edge, local in zip(edges, found, strict=True):

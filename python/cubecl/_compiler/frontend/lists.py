@@ -9,6 +9,9 @@ The first trace learns which statement has the control flow. In the next, the it
 variable for the length of that statement. The list stays one Python object, so its aliases agree.
 It always holds plain values, which any built-in can take: an item is read from its variable again
 whenever its last value may be out of date.
+
+A dataclass's field has a variable for all its life instead (see `structs`). An item cannot, as a
+list may be resized, or be given to Python, before and after the statement.
 """
 
 from __future__ import annotations

@@ -198,6 +198,9 @@ class Mutations:
             if isinstance(part, MUTABLE) or (is_mutable_struct(part) and self.was_made(part)):
                 yield part
 
+    def has_mutable_parts(self, value: object) -> bool:
+        return any(True for _ in self._mutable_parts([value]))
+
     def run(self, compute: Callable[[], Any]) -> Any:
         """Give the result of Python code, and note it as made if nothing else refers to it."""
         result, unshared = compute(), object()
