@@ -95,6 +95,7 @@ REFUSED = {
     "a = Cell() ;; h = Holder(a) ;; if n: h.cell = Cell() ;; p = a if n else Cell() ;; p.bump()": (
         "assign it a new value"
     ),
+    "p = a = [n] ;; for _ in x: p = a if v > 0 else [n]; a[0] += 1": TWINS,
     "p, q = Cell(), Cell() ;; for _ in x: p.bump(); x[0] = q.n; p = q = Cell()": SHARED,
     "h = Holder(Cell()) ;; if v > 0: h.cell = Cell(n) ;; h.cell.bump()": "assign it a new value",
     "a = Cell() ;; h = Holder(Cell()) ;; if v > 0: h.cell = a ;; a.bump()": "assign it a new value",

@@ -120,6 +120,7 @@ class Mutations:
         self._assigned: set[int] = set()
         self._frozen: dict[int, tuple[object, str]] = {}
         self._stale: dict[int, _Stale] = {}
+        self._missed: dict[int, _Stale] = {}  # Those of them that a twin's change has made stale.
 
     @property
     def is_conditional(self) -> bool:
@@ -228,6 +229,11 @@ class Mutations:
         for key, original in originals.items():
             self._twins.setdefault(key, {key: original})[id(copy)] = copy
 
+    def require_no_missed_change(self, value: object) -> None:
+        """Refuse to copy an object whose twin has changed."""
+        if stale := self._missed.get(id(value)):
+            raise CompileError(stale.reason, stale.location)
+
     def freeze(self, value: object, reason: str) -> None:
         """Refuse later changes to a value's lists and dataclasses, and those of the next trip."""
         for part in self._mutable_parts([value]):
@@ -298,7 +304,7 @@ class Mutations:
                 if twin is not value:
                     if any(key in region.read for region in self.regions_since(twin)):
                         raise CompileError(reason)
-                    self._stale[key] = _Stale(twin, reason, self._locate())
+                    self._stale[key] = self._missed[key] = _Stale(twin, reason, self._locate())
 
     @contextmanager
     def watching(self, values: list[object]) -> Iterator[None]:

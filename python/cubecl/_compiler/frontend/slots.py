@@ -186,6 +186,7 @@ class _Copies:
 
     def take(self, source: Any) -> None:
         mutations = self.b.mutations
+        mutations.require_no_missed_change(source)
         self.sources.append(source)
         if not self.copies:
             return
@@ -279,7 +280,6 @@ class _Record:
         return structs.fields(self.b, value)
 
     def write(self, value: Any) -> None:
-        self.b.mutations.require_current(value)
         for field, part in self._fields(value).items():
             self.slots[field].write(part)
         if self.copies:
