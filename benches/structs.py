@@ -76,6 +76,8 @@ def step_with_scalars(
     swarm: Array[f32], gx: f32, gy: f32, gz: f32, drag: f32, bounciness: f32, dt: f32
 ):
     first = 8 * ABSOLUTE_POS
+    if first >= len(swarm):
+        return
     x, y, z, vx, vy, vz, mass, bounces = [swarm[first + k] for k in range(8)]
     vx += (gx - drag / mass * vx) * dt
     vy += (gy - drag / mass * vy) * dt

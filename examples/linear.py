@@ -10,10 +10,11 @@ DIM = (32, 8)
 @cube
 def linear(x: Tensor[f32], weight: Tensor[f32], y: Tensor[f32], bias: Array[f32] | None) -> None:
     row, column = ABSOLUTE_POS_Y, ABSOLUTE_POS_X
-    total = 0.0 if bias is None else bias[column]
-    for a, b in zip(x[row, :], weight[column, :], strict=False):
-        total += a * b
-    y[row, column] = total
+    if row < len(x) and column < len(weight):
+        total = 0.0 if bias is None else bias[column]
+        for a, b in zip(x[row, :], weight[column, :], strict=False):
+            total += a * b
+        y[row, column] = total
 
 
 def main() -> None:

@@ -22,6 +22,8 @@ class Option(NamedTuple):
 
 @cube
 def monte_carlo(option: Option, seed: u64, payoffs: Array[f32]) -> None:
+    if ABSOLUTE_POS >= len(payoffs):
+        return
     random, dt = Philox(seed, ABSOLUTE_POS), option.years / option.steps
     drift, spread = (option.rate - option.volatility**2 / 2) * dt, option.volatility * math.sqrt(dt)
     price, total = option.spot, 0.0

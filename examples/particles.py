@@ -36,9 +36,10 @@ class Particle:
 
 @cube
 def particles(swarm: Array[Particle], world: World, dt: f32) -> None:
-    particle = swarm[ABSOLUTE_POS]
-    particle.advance(world, dt)
-    swarm[ABSOLUTE_POS] = particle
+    if ABSOLUTE_POS < len(swarm):
+        particle = swarm[ABSOLUTE_POS]
+        particle.advance(world, dt)
+        swarm[ABSOLUTE_POS] = particle
 
 
 def main() -> None:

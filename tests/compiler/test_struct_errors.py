@@ -56,7 +56,26 @@ class Late:
 class Frozen:
     n: i32
 
+@dataclass
+class Hooked:
+    n: i32
+    scale = 2
+    SCALE = 3
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, 2 * value)
+
+    def fail(self):
+        try:
+            return {}["key"]
+        finally:
+            pass
+
 OUTSIDE = Cell()
+
+@cube
+def kick(cell):
+    cell.n += 1
 
 def plain(read):
     return read() + read()
@@ -78,6 +97,12 @@ REFUSED = {
     "Frozen(n).n = n": "write s = dataclasses.replace(s, n=...)",
     "Pair(v, v).first = v": "the property 'first' of a Pair has no setter",
     "OUTSIDE.n = n": "this Cell was made outside the kernel",
+    "Hooked(n)": "Hooked has a __setattr__, which a kernel cannot follow",
+    "Hooked(1).fail()": "KeyError at compile time: 'key'",
+    "x[0] = given.SCALE * given.scale": "Hooked.scale is no field",
+    "cmath.log(1j * v, 2, 3)": "log(): too many positional arguments",
+    "z = 1j * v ;; z.real = 0": "a complex number is immutable",
+    "reversed(1j * v)": "'complex' object is not",
     "Late(n)": "Late.n gets its first value under a run-time branch",
     "p = Cell(n) if v > 0 else Frozen(n)": "a Cell or a Frozen, depending on a run-time branch",
     "c = Loose() ;; if v > 0: c.bump_in_python()": "kernels do not support try",
@@ -108,13 +133,26 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize(("body", "message"), REFUSED.items())
-def test_the_message_leads_to_the_fix(body, message, tmp_path):
-    head = "@cube\ndef kernel(x: Array[f32], v: f32, n: i32, cells: Array[Cell]):\n"
-    path = tmp_path / "kernel.py"
-    path.write_text(PREAMBLE + head + textwrap.indent(body.replace(" ;; ", "\n"), "    "))
+def load(body, directory):
+    parameters = "x: Array[f32], v: f32, n: i32, cells: Array[Cell], given: Hooked"
+    text = textwrap.indent(body.replace(" ;; ", "\n"), "    ")
+    path = directory / "kernel.py"
+    path.write_text(f"{PREAMBLE}@cube\ndef kernel({parameters}):\n{text}")
     names = {"__name__": __name__}
     exec(compile(path.read_text(), path, "exec"), names)
+    return names["kernel"]
+
+
+@pytest.mark.parametrize(("body", "message"), REFUSED.items())
+def test_the_message_leads_to_the_fix(body, message, tmp_path):
     with pytest.raises(CompileError, match=re.escape(message)) as caught:
-        names["kernel"].emit("cuda", 1)
-    assert "_language" not in str(caught.value), "it points into the library"
+        load(body, tmp_path).emit("cuda", 1)
+    assert not re.search("_language|Complex|_log", str(caught.value)), "it names the library"
+
+
+@pytest.mark.parametrize("body", ["kick(cells[n])", "for cell in cells: cell.bump()"])
+def test_a_change_to_an_item_that_is_lost_is_warned_of(body, tmp_path):
+    with pytest.warns(RuntimeWarning, match="the array stays as it is"):
+        load(body, tmp_path).emit("cuda", 1)
+    # Warnings are errors here.
+    load("c = cells[n] ;; kick(c) ;; cells[n] = c", tmp_path).emit("cuda", 1)

@@ -23,6 +23,7 @@ from cubecl import (
 from tests.support.suite import register
 
 T = TypeVar("T")
+HALF = np.complex64(0.5)
 
 
 def formulas(z, w):
@@ -107,7 +108,14 @@ def converted(out: Array[f64]):
     total = plane_sum(z)
     if UNIT_POS == 1:
         out[0], out[1], out[2], out[3] = wide.imag, complex64(wide).imag, total.real, total.imag
-        tests = (z == 1 + 2j, z != 1, bool(z), not z - z, cmath.isfinite(z), cmath.isinf(z / 0))
+        tests = (
+            z == 1 + 2j,
+            z * HALF != 1,
+            bool(z),
+            not z - z,
+            cmath.isfinite(z),
+            cmath.isinf(z / 0),
+        )
         out[4] = sum(i32(test) for test in tests) + i32(cmath.isnan(z))
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import cubecl.math
 from cubecl import ABSOLUTE_POS, Array, bf16, bitcast, cube, f16, f32, f64, i8, i32, i64, u8, u32
+from cubecl._compiler.ir import ops
 from tests.support.suite import assert_same, dtype, edge_values, register
 
 T = TypeVar("T")
@@ -180,7 +181,8 @@ OTHER_REFERENCES = {
     "fma": lambda a, b, c: a.astype(np.longdouble) * b + c,
 }
 ARITIES = {"atan2": 2, "copysign": 2, "fmod": 2, "hypot": 2, "pow": 2, "fma": 3}
-FUNCTIONS = [name for name in cubecl.math.__all__ if callable(getattr(cubecl.math, name))]
+# Those that are operations of the IR. test_bits.py and test_math.py have the others.
+FUNCTIONS = sorted([*ops.FUNCTIONS, "fabs", "pow"])
 EXACT = ["ceil", "copysign", "fabs", "floor", "fmod", "isfinite", "isinf", "isnan", "rint", "trunc"]
 
 

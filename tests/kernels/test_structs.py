@@ -431,3 +431,39 @@ def test_a_method_on_compile_time_values_may_be_any_python(launch):
     out = np.zeros(1, np.int32)
     launch(configured, 1, 1, out)
     assert out[0] == 113
+
+
+@dataclass
+class Tiling:
+    size: u32
+    scale: f32
+
+    def margin(self, by: u32) -> u32:
+        return self.size - by
+
+    @staticmethod
+    def counter():
+        return Tally()
+
+
+TILING = Tiling(4, 0.1)
+
+
+@register(1)
+@cube
+def tiled(x: Array[i32], out: Array[i64]):
+    own, changed = Tiling(4, 0.1), dataclasses.replace(TILING, size=2)
+    out[0], out[1], out[2] = (own.size - 5) // 2, TILING.margin(5), x[0] * changed.size
+    out[3] = i64(own.scale * 10**12)
+    tally = Tiling.counter()
+    for _ in x:
+        tally.add(2)
+    twice = copy.deepcopy((tally, tally))
+    twice[0].total += 1
+    out[4] = twice[1].total
+
+
+def test_a_struct_of_compile_time_values_is_pythons_until_it_has_to_change(launch):
+    out = np.zeros(5, np.int64)
+    launch(tiled, 1, 1, np.array([-3, 1], np.int32), out)
+    assert out.tolist() == [-1, -1, -6, 10**11, 5]

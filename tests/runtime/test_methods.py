@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import pytest
 
-from cubecl import ABSOLUTE_POS, Array, CompileError, Comptime, cube, f32, i32, profile
+from cubecl import ABSOLUTE_POS, Array, CompileError, Comptime, cube, f32, f64, i32, profile
 
 T = TypeVar("T")
 
@@ -217,3 +217,24 @@ def test_a_function_without_self_is_never_bound():
     explicit.fill.launch(1, 1, explicit, y)
     assert y[0] == 100
     assert Activation.NEGATED.value is negated
+
+
+class Explicit:
+    offset = 3
+
+    @cube
+    def shifted(self, v, wide: np.float32):
+        return v + self.offset + int(wide)
+
+    @cube
+    def fill(self: Array[f32]):
+        self[0] = EXPLICIT.shifted(EXPLICIT, self[0], f64(self[0]))
+
+
+EXPLICIT = Explicit()
+
+
+def test_self_may_be_passed_by_hand_or_be_an_ordinary_parameter():
+    x = np.ones(1, np.float32)
+    EXPLICIT.fill.launch(1, 1, x)
+    assert x[0] == 5

@@ -28,7 +28,7 @@ class Meaning(NamedTuple):
     is_inlined: bool = False
     # Whether it takes an iterator's items one by one. Any other gets a list of them.
     is_lazy: bool = False
-    # Whether it copies a struct. It does not fold then, so that the kernel may change the copy.
+    # Whether it copies a struct. It is then called as a struct's method is.
     copies: bool = False
 
 

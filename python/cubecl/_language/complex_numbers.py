@@ -97,6 +97,9 @@ class Complex:
         return _power(complex(base), self)
 
 
+Complex.__name__ = "complex"  # What Python's own messages call it.
+
+
 def _is_constant(value: object) -> bool:
     return True
 

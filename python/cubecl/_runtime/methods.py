@@ -12,12 +12,13 @@ the cycle.
 
 from __future__ import annotations
 
+import re
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from cubecl._compiler.function import CubeFunction, CubeMethod, Definition
 from cubecl._runtime.kernel import Kernel
-from cubecl.types import AddressType
+from cubecl.types import AddressType, Type
 from cubecl.types._nesting import Nester
 from cubecl.types._parameters import ComptimeParameter
 from cubecl.types._structs import is_struct
@@ -36,8 +37,9 @@ def is_method(function: FunctionType) -> bool:
     """Whether a function's first parameter is the object or the class that it is read from."""
     code = function.__code__
     first = code.co_varnames[0] if code.co_argcount else ""
-    # A `self` that is declared `Comptime` is passed like any other such argument.
-    if "Comptime" in str(function.__annotations__.get(first)):
+    # A `self` that is declared as a kernel's parameter is passed like any other.
+    declared = function.__annotations__.get(first)
+    if isinstance(declared, Type) or re.search(r"\b(Comptime|Array|Tensor)\b", str(declared)):
         return False
     parent = code.co_qualname.rpartition(".")[0]
     is_in_class = bool(parent) and not parent.endswith("<locals>")

@@ -1,6 +1,7 @@
 """What an annotation does to a value: that of a local, a helper's parameter or a struct's field."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,11 @@ from cubecl.types._dtypes import as_type
 def converted(b: Context, ty: Any, value: Any, into: str) -> Any:
     """A value as the type that it is annotated with. Other annotations are for readers."""
     value = vectors.from_host(b, value)
-    ty = as_type(ty)
+    if (ours := as_type(ty)) is not ty:
+        # NumPy's types annotate plain Python too, so what one of them cannot hold stays as it is.
+        with suppress(CompileError):
+            return converted(b, ours, value, into)
+        return value
     if ty is int or ty is float:
         return _as_python_number(b, ty, value, into) if isinstance(value, Value) else value
     if isinstance(ty, ComplexType):

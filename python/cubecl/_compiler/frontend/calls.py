@@ -74,6 +74,11 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
     if isinstance(callee, Runtime):
         advice = "leave out the ()" if not args else "indexing takes square brackets"
         raise CompileError(f"{describe(callee)} cannot be called: {advice}")
+    if type(callee) is type and not is_static(args):
+        callee = as_type(callee)  # `np.float32(v)` is a cast.
+    meaning = _meaning(callee)
+    args = [_passed(b, callee, meaning, value) for value in args]
+    kwargs = {name: _passed(b, callee, meaning, value) for name, value in kwargs.items()}
     if type(callee) is MethodType and _is_struct_or_class(callee.__self__):
         return _call_method(frame, callee, args, kwargs)
     if type(callee) is FunctionType and callee in b.methods.of_structs:
@@ -82,15 +87,12 @@ def call(frame: Frame, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> 
         return structs.construct(b, cls, args, kwargs)
     if method := members.special(b, callee, "__call__"):
         return method(*args, **kwargs)
-    if type(callee) is type and not is_static(args):
-        callee = as_type(callee)  # `np.float32(v)` is a cast.
-    meaning = _meaning(callee)
-    args = [_passed(b, callee, meaning, value) for value in args]
-    kwargs = {name: _passed(b, callee, meaning, value) for name, value in kwargs.items()}
     if isinstance(callee, ScalarType | VectorType):
         return _construct(b, callee, args, kwargs)
     if isinstance(callee, ComplexType):
         return complex_numbers.cast(b, callee, args, kwargs)
+    if meaning and meaning.copies and any(is_struct(type(value)) for value in args):
+        return methods.attempt(b, callee, args, kwargs, partial(_apply, b, meaning, args, kwargs))
     if meaning and not _folds(meaning, args, kwargs):
         is_constructor = meaning_of(callee) is None
         return _apply(b, meaning, [None, *args] if is_constructor else args, kwargs)
@@ -125,6 +127,8 @@ def _call_method(frame: Frame, method: MethodType, args: list[Any], kwargs: dict
     if methods.is_written(function):
         return methods.invoke(b, function, [owner, *args], kwargs)
     # What is left, Python has generated.
+    if isinstance(owner, tuple | type) and is_static((owner, args, kwargs)):
+        return _run(b, method, args, kwargs)
     match getattr(function, "__name__", None):
         case "_replace" if not args:
             return structs.replace(b, owner, kwargs)
@@ -143,12 +147,12 @@ def _call_method(frame: Frame, method: MethodType, args: list[Any], kwargs: dict
 def _folds(meaning: Meaning, args: list[Any], kwargs: dict[str, Any]) -> bool:
     """Whether a built-in runs as ordinary Python. An iterator may hide run-time values."""
     is_search = meaning.is_lazy and any(isinstance(value, Iterator) for value in args)
-    is_copy = meaning.copies and any(is_struct(type(value)) for value in args)
-    return meaning.folds and not (is_search or is_copy) and is_static((args, kwargs))
+    return meaning.folds and not is_search and is_static((args, kwargs))
 
 
 def _apply(b: Context, meaning: Meaning, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if meaning.is_inlined:
+        _bind(meaning.name, inspect.signature(meaning.body), args, kwargs)
         return methods.invoke(b, meaning.body, args, kwargs)
     try:
         result = meaning.body(*args, **kwargs)
@@ -216,6 +220,12 @@ def bind_specialized(callee: CubeFunction, args: Any, kwargs: Any) -> dict[str, 
         for name, value in callee._bindings.items()
         if name in declared and is_fixed_argument(callee._definition, name, value)
     }
+    # `obj.helper(obj, v)` passes the object itself, as one may to a function that does not bind.
+    first = next(iter(declared), "")
+    if first in ("self", "cls") and first in fixed and args and args[0] is fixed[first]:
+        kinds = {parameter.kind for parameter in declared.values()}
+        if len(args) == len(declared) and inspect.Parameter.VAR_POSITIONAL not in kinds:
+            del fixed[first]
     free = inspect.Signature([p for name, p in declared.items() if name not in fixed])
     return _bind(function.__name__, free, args, kwargs) | fixed
 

@@ -17,7 +17,7 @@ from cubecl._compiler.frontend.widths import Site, Widths
 from cubecl._compiler.function import CubeFunction
 from cubecl._compiler.ir.builder import Builder
 from cubecl._compiler.ir.nodes import Block, Memory, Node, Op, Program
-from cubecl._errors import CompileError
+from cubecl._errors import CompileError, Location
 from cubecl.types import ScalarType, isize
 
 if TYPE_CHECKING:
@@ -68,6 +68,11 @@ class Context(Builder):
         self.reads_position = False
         # Reads of the parts of tuples that began as literals, which an inner loop may still widen.
         self.from_literals: set[Node] = set()
+        # By id: what Python ran to make a dataclass, the dataclasses that are parameters, and
+        # those that are copies of an array's items, with the place of a change that is yet unread.
+        self.made_by_python: dict[int, Hashable] = {}
+        self.parameters: set[int] = set()
+        self.item_copies: dict[int, Location | None] = {}
         self.has_returned = False  # Whether some units have left the kernel by now.
         self.ranks_read: set[Memory] = set()  # The tensors whose `ndim` the kernel has read.
         self.warnings: dict[tuple[str, int], str] = {}  # By file and line.

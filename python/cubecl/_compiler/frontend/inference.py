@@ -89,7 +89,7 @@ class Inference:
         self._learnt = True
 
     def varies(self, field: Hashable) -> bool:
-        """Whether a struct's field has turned out to need a variable."""
+        """Whether a field has turned out to need a variable, or a method to need tracing."""
         return field in self._varying
 
     def vary(self, fields: Iterable[Hashable]) -> None:

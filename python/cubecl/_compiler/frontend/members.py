@@ -62,13 +62,30 @@ def attribute(b: Context, owner: Any, name: str) -> Any:
     if member is None and not is_static(instance) and name not in stored(instance):
         names = ", ".join(n for n in dir(instance) if not n.startswith("_") and n not in dir(()))
         raise CompileError(f"{describe(instance)} has no attribute {name!r}; it has {names}")
-    if b.mutations.was_made(owner) and name in stored(owner):
+    if id(instance) in b.parameters and name not in stored(instance):
+        _require_shared(type(instance), name, member)
+    if b.mutations.identity(owner) and is_struct(type(owner)) and name in stored(owner):
         # Through `comptime.run`, the kernel would come to depend on what it has put there itself.
         return structs.field_value(b, owner, name, getattr(owner, name))
     value = comptime.run(getattr, owner, name)
     if isinstance(member, staticmethod | FunctionType) and isinstance(value, FunctionType):
         b.methods.of_structs.add(value)  # Unlike a bound method, it does not show its class.
     return structs.field_value(b, instance, name, value)
+
+
+def _require_shared(cls: type, name: str, member: object) -> None:
+    """Refuse a class's attribute that an argument may hide, since a launch passes only fields."""
+    is_data = not hasattr(type(member), "__get__") and not isinstance(member, type)
+    is_constant = name.isupper() or name.startswith("__") or "ClassVar" in str(_written(cls, name))
+    if is_data and cls.__dictoffset__ and not is_constant:
+        raise CompileError(
+            f"{cls.__name__}.{name} is no field, so a launch would not pass an instance's own "
+            f"value: annotate it with its type, or as a ClassVar if all instances share it"
+        )
+
+
+def _written(cls: type, name: str) -> list[object]:
+    return [inspect.get_annotations(base).get(name) for base in cls.__mro__]
 
 
 def _in_class(owner: Any, name: str) -> Any:

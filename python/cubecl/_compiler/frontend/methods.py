@@ -1,8 +1,13 @@
 """Inlines functions that have no `@cube`: the methods of structs, and our own library.
 
-A method that gets only compile-time values is traced too, since it may read a position or cast.
-But it may also be any Python at all. So if it does not compile, the kernel is traced again, and
-the method is then run by Python.
+A call on compile-time values alone is ordinary Python, as everywhere in a kernel. It is traced
+instead, from the next trace on, if it turns out to need that:
+
+| because | example |
+|---|---|
+| Python cannot run it | a method that casts, or reads a position |
+| it changes a dataclass under a run-time condition | `if v > 0: counter.bump()` |
+| the kernel assigns a field of a dataclass that it made | `s = State(0); s.total += v` |
 """
 
 from __future__ import annotations
@@ -15,6 +20,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from cubecl._compiler.frontend import comptime
+from cubecl._compiler.frontend.mutation import dataclasses_in
 from cubecl._compiler.frontend.values import is_static
 from cubecl._compiler.function import CubeFunction, Definition, is_library
 from cubecl._errors import CompileError
@@ -29,16 +35,7 @@ class Methods:
     def __init__(self) -> None:
         self.of_structs: set[FunctionType] = set()
         self.helpers: dict[FunctionType, CubeFunction] = {}
-        # Those that are left to Python, each with the reason that it did not compile.
-        self.refused: dict[Hashable, CompileError] = {}
-        # The outermost call on compile-time values that the current trace is in.
-        self.attempt: Hashable = None
-
-    def take_back(self, failure: CompileError) -> bool:
-        """End a trace that failed. Tells whether Python may yet run the method that it was in."""
-        if self.attempt is not None:
-            self.refused[self.attempt] = failure
-        return self.attempt is not None
+        self.errors: dict[Hashable, CompileError] = {}  # Of those that Python could not run.
 
 
 def is_written(function: object) -> TypeGuard[FunctionType]:
@@ -84,16 +81,36 @@ def attempt(
     b: Context, callee: Any, args: list[Any], kwargs: dict[str, Any], trace: Callable[[], Any]
 ) -> Any:
     """Trace a call, unless it is one on compile-time values that is left to Python."""
-    methods = b.methods
-    if methods.attempt is not None or is_library(callee) or not is_static((args, kwargs)):
+    if is_library(callee) or not is_static((args, kwargs)):
         return trace()
-    if callee in methods.refused:
+    if not b.inference.varies(callee):
+        return _run(b, callee, args, kwargs)
+    try:
+        return trace()
+    except CompileError as error:
+        is_python = error.args[0].startswith(("kernels do not support", "cannot read the source"))
+        raise (b.methods.errors.get(callee, error) if is_python else error) from None
+
+
+def _run(b: Context, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    given = [*args, *kwargs.values()]
+    before = dict(dataclasses_in(given))
+
+    def run() -> Any:
         try:
-            with b.mutations.watching([*args, *kwargs.values()]):
-                return comptime.run(callee, *args, **kwargs)
-        except CompileError:
-            raise methods.refused[callee] from None
-    methods.attempt = callee
-    result = trace()
-    methods.attempt = None
+            return comptime.run(callee, *args, **kwargs)
+        except CompileError as error:
+            b.methods.errors[callee] = error
+            raise
+
+    try:
+        with b.mutations.watching(given):
+            result = b.mutations.run(run)
+    except CompileError:
+        b.inference.vary([callee])
+        raise
+    for key, struct in dataclasses_in([result, *given]):
+        if key not in before and not b.mutations.was_made(struct):
+            b.mutations.note_struct(struct, None)
+            b.made_by_python[key] = callee
     return result

@@ -92,6 +92,11 @@ def _within(values: list[object]) -> Iterator[object]:
             yield value
 
 
+def dataclasses_in(values: list[object]) -> Iterator[tuple[int, object]]:
+    """The mutable ones among some values and within them, each after its id."""
+    return ((id(value), value) for value in _within(values) if is_mutable_struct(value))
+
+
 def _with_iterators(value: object) -> Iterator[object]:
     """A container or a struct, and the containers, structs and iterators within it."""
     for container in _within([value]):

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from cubecl._compiler.frontend import (
     arithmetic,
     choices,
@@ -78,6 +80,7 @@ def python_operator(name: str) -> Callable[..., Any]:
 
 def _overloaded(b: Context, left: Any, name: str, right: Any, reflected: str) -> Any:
     """What the special method of either operand gives, or `NotImplemented`."""
+    left, right = (complex(v) if isinstance(v, np.complexfloating) else v for v in (left, right))
     sides = [(left, name, right), (right, reflected, left)]
     if is_complex(left) and is_struct(type(right)) and not is_complex(right):
         del sides[0]

@@ -38,7 +38,10 @@ def parameter(
             return Value(Kind(parts[0].type, len(parts)), [part.lanes[0] for part in parts])
         if group.names is None:
             return tuple(parts)
-        return structs.make(b, group.type, dict(zip(group.names, parts, strict=True)))
+        struct = structs.make(b, group.type, dict(zip(group.names, parts, strict=True)))
+        if not isinstance(struct, tuple):
+            b.parameters.add(id(struct))
+        return struct
 
     b.location = location
     return assemble(entry, name, leaf, group)

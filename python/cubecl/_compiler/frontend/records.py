@@ -26,7 +26,10 @@ class Scalar(NamedTuple):
 def make(b: Context, record: Record, fields: Mapping[str, Any]) -> Any:
     if isinstance(record.layout.type, ComplexType):
         return complex_numbers.make(*fields.values())
-    return structs.make(b, record.layout.type, fields)
+    struct = structs.make(b, record.layout.type, fields)
+    if not isinstance(struct, tuple):
+        b.item_copies[id(struct)] = None
+    return struct
 
 
 def fields_of(b: Context, value: Any, record: Record, into: str) -> Mapping[str, Any]:

@@ -16,7 +16,6 @@ from cubecl._compiler.function import (
 from cubecl._compiler.ir.numbers import STORED, WORDS
 from cubecl._errors import CompileError
 from cubecl.types import AtomicType, ScalarType, VectorType, f32, flex32, isize, tf32, usize
-from cubecl.types._dtypes import as_type
 from cubecl.types._nesting import UNANNOTATED, Group, is_leaf, walk, without_none
 from cubecl.types._parameters import Annotation, BufferParameter, is_comptime, split_item
 from cubecl.types._structs import is_struct, layout
@@ -39,7 +38,7 @@ def annotations(definition: Definition) -> dict[str, Any]:
                 f"cannot evaluate the annotation {annotation!r} of {name!r} in "
                 f"{function.__name__}(): {type(error).__name__}: {error}"
             ) from None
-    return {name: as_type(annotation) for name, annotation in found.items()}
+    return found
 
 
 def computed_as(ty: ScalarType) -> ScalarType:

@@ -18,8 +18,6 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
-
 from cubecl._compiler.frontend import comptime, methods, slots, vectors
 from cubecl._compiler.frontend.annotations import converted, widened
 from cubecl._compiler.frontend.context import Context
@@ -28,6 +26,7 @@ from cubecl._compiler.frontend.values import (
     Variable,
     describe,
     is_adaptable,
+    is_complex,
     is_static,
     stored,
 )
@@ -50,17 +49,22 @@ def fields(b: Context, struct: Any) -> dict[str, Any]:
 
 def field_value(b: Context, struct: Any, name: str, held: Any) -> Any:
     """What the kernel sees of what a field holds."""
+    if id(struct) in b.item_copies:
+        b.item_copies[id(struct)] = None
     if isinstance(held, Variable):
         value = held.slot.read()
         b.mutations.freeze(value, _copied(struct, name))
         return value
-    held = vectors.from_host(b, held)
-    # Outside a kernel, the lanes of a vector are given as a sequence.
-    is_sequence = type(held) in (tuple, list, np.ndarray)
-    if is_sequence and isinstance(ty := annotation_of(type(struct), name), VectorType):
-        with suppress(CompileError):
-            return converted(b, ty, held, name)
-    return held
+    return vectors.from_host(b, held)
+
+
+def warn_of_lost_changes(b: Context) -> None:
+    """End a trace. `kick(x[i])` and `for p in x: p.mass += 1` change a copy that nothing reads."""
+    for location in filter(None, b.item_copies.values()):
+        b.warnings[location.file, location.line] = (
+            "this changes a copy of an array's item, which is not read afterwards, so the array "
+            "stays as it is: store the item again, as in p = x[i]; p.mass += 1; x[i] = p"
+        )
 
 
 def _copied(struct: object, name: str) -> str:
@@ -90,10 +94,7 @@ def made_at(b: Context, struct: object) -> Location | None:
 def construct(b: Context, cls: type[Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     """`cls(*args, **kwargs)`."""
     trace = _named_tuple if issubclass(cls, tuple) else _dataclass
-    struct = methods.attempt(b, cls, args, kwargs, lambda: trace(b, cls, args, kwargs))
-    if is_mutable_struct(struct) and not b.mutations.was_made(struct):  # Python has made it.
-        return make(b, cls, stored(struct))
-    return struct
+    return methods.attempt(b, cls, args, kwargs, lambda: trace(b, cls, args, kwargs))
 
 
 def _named_tuple(b: Context, cls: type[Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -114,7 +115,7 @@ def _hinted(b: Context, cls: type, name: str, value: Any) -> Any:
 
 
 def _dataclass(b: Context, cls: type[Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-    if methods.is_written(cls.__new__):
+    if any("__new__" in vars(base) for base in cls.__mro__[:-1]):
         raise CompileError(f"{cls.__name__} has a __new__, which a kernel cannot follow")
     struct = make(b, cls, {})
     if methods.is_written(cls.__init__):
@@ -149,6 +150,8 @@ def initialize(
 
 def assign(b: Context, struct: Any, name: str, value: Any) -> None:
     """`struct.name = value`."""
+    if is_complex(struct):
+        raise CompileError("a complex number is immutable: make another with complex(real, imag)")
     if is_struct(type(struct)) and not is_mutable_struct(struct):
         is_tuple = isinstance(struct, tuple)
         advice = f"s._replace({name}=...)" if is_tuple else f"dataclasses.replace(s, {name}=...)"
@@ -171,10 +174,15 @@ def initialize_field(b: Context, struct: Any, name: str, value: Any) -> None:
             f"this {cls.__name__} was made outside the kernel, so it is a compile-time value: "
             "change a copy from dataclasses.replace(), or pass it as a parameter"
         )
-    ty = annotation_of(cls, name)
-    value = converted(b, ty, value, f"{cls.__name__}.{name}")
+    if maker := b.made_by_python.get(id(struct)):
+        b.inference.vary([maker])
+    if is_mutable_struct(struct) and methods.is_written(cls.__setattr__):
+        raise CompileError(f"{cls.__name__} has a __setattr__, which a kernel cannot follow")
+    value = converted(b, annotation_of(cls, name), value, f"{cls.__name__}.{name}")
     if name in stored(struct):
         b.mutations.note_assignment(struct)
+    if id(struct) in b.item_copies and not b.mutations.is_from_outside_a_loop(struct):
+        b.item_copies[id(struct)] = b.location
     _store(b, struct, name, value)
 
 
@@ -215,7 +223,7 @@ def _variable(b: Context, struct: Any, name: str, first: Any) -> Variable:
 def replace(b: Context, struct: Any, changes: dict[str, Any]) -> Any:
     """`dataclasses.replace`, and a named tuple's `_replace`."""
     cls = type(struct)
-    if not is_struct(cls):
+    if not is_struct(cls) or is_complex(struct):
         raise CompileError(f"replace() takes a dataclass, not {describe(struct)}")
     values = fields(b, struct)
     names = field_names(cls)
@@ -226,15 +234,25 @@ def replace(b: Context, struct: Any, changes: dict[str, Any]) -> Any:
 
 def copy(b: Context, value: Any, is_deep: bool) -> Any:
     """`copy.copy` or `copy.deepcopy`. Arrays stay the ones that they are."""
-    if is_struct(type(value)):
-        parts = fields(b, value)
-        return make(
-            b, type(value), {n: copy(b, v, True) if is_deep else v for n, v in parts.items()}
-        )
-    if is_static(value):
-        return b.mutations.run(lambda: comptime.run(deepcopy, value))
-    if type(value) not in (tuple, list):
-        return value
-    result = type(value)(copy(b, v, True) if is_deep else v for v in value)
-    b.mutations.note_made(result)
-    return result
+    hook = "__deepcopy__" if is_deep else "__copy__"
+    copies: dict[int, tuple[Any, Any]] = {}  # By id, so that what was one object stays one.
+
+    def inner(part: Any) -> Any:
+        if is_deep and id(part) not in copies:
+            copies[id(part)] = part, copied(part)
+        return copies[id(part)][1] if is_deep else part
+
+    def copied(value: Any) -> Any:
+        cls = type(value)
+        if is_struct(cls):
+            if hasattr(cls, hook):
+                raise CompileError(f"{cls.__name__} has a {hook}, which a kernel cannot follow")
+            return make(b, cls, {name: inner(it) for name, it in fields(b, value).items()})
+        if cls in (tuple, list, dict):
+            parts = map(inner, value.values() if cls is dict else value)
+            result = cls(zip(value, parts, strict=True) if cls is dict else parts)
+            b.mutations.note_made(result)
+            return result
+        return b.mutations.run(lambda: comptime.run(deepcopy, value)) if is_static(value) else value
+
+    return copied(value)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from cubecl._compiler import limits
-from cubecl._compiler.frontend import calls, declarations
+from cubecl._compiler.frontend import calls, declarations, structs
 from cubecl._compiler.frontend.assignments import annotated
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
@@ -45,7 +45,6 @@ def trace(
         program = Program(definition.function.__name__, target)
         widths.restart()
         floats.restart()
-        methods.attempt = None
         b, failure = Context(program, inference, widths, floats, methods), None
         frame = Frame(b, definition.function, source, type_vars, inliner.inline)
         b.lists = Lists(b)
@@ -60,7 +59,7 @@ def trace(
         # What is wrong under provisional types may be right under the real ones.
         if inference.advance():
             continue
-        if floats.take_back() or (failure and methods.take_back(failure)):
+        if floats.take_back():
             inference, widths = Inference(), Widths()
         elif failure:
             failure._location = failure._location or frame.locate(source.tree)
@@ -69,6 +68,7 @@ def trace(
                 raise first_failure
             inference, widths = Inference(), Widths()
         elif not widths.advance():
+            structs.warn_of_lost_changes(b)
             for (file, line), message in b.warnings.items():
                 warnings.warn_explicit(message, RuntimeWarning, file, line)
             program.body[:0] = b.prologue
