@@ -7,8 +7,11 @@ A file that has been written is never written again.
 
 import pickle
 import sys
+from operator import attrgetter
 
 import cubecl
+import cubecl.cmma
+import cubecl.math
 from cubecl import AddressType, Alias, Array, Atomic, Comptime, Tensor, TensorMap, Vector, abi, cube
 from cubecl import types as t
 from cubecl.types import f32, i32, u32
@@ -56,6 +59,14 @@ def values():
     ]
 
 
+# What a kernel calls or reads, by its path from `cubecl`.
+BUILTINS = [
+    *("ABSOLUTE_POS", "sync_cube", "plane_sum", "local_array", "unroll", "Barrier", "Pipeline"),
+    *("math.rsqrt", "math.fma", "cmma.Matrix", "cmma.execute"),
+    *("cmma.MatrixIdent.A", "cmma.MatrixLayout.RowMajor"),
+]
+
+
 def contents():
     """Packers and sources come with plain copies of what they must still give."""
     packers = [
@@ -68,6 +79,7 @@ def contents():
     source = scale.emit("cuda", 64)
     return {
         "values": values(),
+        "builtins": {path: attrgetter(path)(cubecl) for path in BUILTINS},
         "packers": [(packer, bytes(packer.pack(*LAUNCH))) for packer in packers],
         "source": (source, str(source), source.name, source.shared_memory_size),
     }

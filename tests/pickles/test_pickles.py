@@ -1,17 +1,32 @@
 """What an earlier release pickled still opens, though it names private modules."""
 
 import pickle
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
+import cubecl
 from cubecl.cpp import KernelSource
 from tests.pickles import make
 
 
-@pytest.fixture(params=["992e21d"])
+def load(commit):
+    return pickle.loads(Path(__file__).with_name(f"{commit}.pickle").read_bytes())
+
+
+@pytest.fixture(params=["992e21d", "1418e14"])
 def opened(request):
-    return pickle.loads(Path(__file__).with_name(f"{request.param}.pickle").read_bytes())
+    return load(request.param)
+
+
+def test_builtins_are_those_of_today():
+    found = load("1418e14")["builtins"]
+    position = found.pop("ABSOLUTE_POS")
+    assert (type(position), repr(position)) == (type(cubecl.ABSOLUTE_POS), "ABSOLUTE_POS")
+    assert len(found) == 12
+    for path, old in found.items():
+        assert old is attrgetter(path)(cubecl)
 
 
 def test_types_and_tensor_specs_equal_new_ones(opened):
