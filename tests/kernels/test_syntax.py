@@ -99,6 +99,38 @@ def test_a_table_counts_from_the_end_and_reads_zero_out_of_range(launch):
     assert (out[:, 1] == np.float32([*WEIGHTS.T.flat, 0, 0])).all()
 
 
+PALETTE = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
+WIDE = np.array([[100_000, 7], [-3, 2**31 - 1]], np.int64)
+Vec3 = Vector[f32, 3]
+
+
+@register(2)
+@cube
+def compute_with_rows(x: Tensor[f32], out: Tensor[Vec3], wide: Tensor[i64], narrow: Array[i32]):
+    i = ABSOLUTE_POS
+    row = PALETTE[i]
+    p, q, r = x[i, :]
+    out[i, 0] = 2 * row + Vec3(PALETTE[1 - i, :])
+    out[i, 1] = Vec3(row[-1] * p, (row[1:] * 2)[1] * q, (PALETTE[:, i] + WEIGHTS[i, :2])[1] * r)
+    w, total = WIDE[i, i], 0
+    for k in range(i + 1):
+        total += WIDE[k][k] * (w + 1)
+    wide[i, 0], wide[i, 1], wide[i, 2] = w * w, w * narrow[i], total
+    wide[i, 3] = (WIDE[i] * WIDE[i])[i]
+    narrow[i] = w
+
+
+def test_a_numpy_table_computes_as_numpy_does(launch):
+    x, out = np.float32([[1, 2, 3], [4, 5, 6]]), np.zeros((2, 6), np.float32)
+    wide, narrow, w = np.zeros((2, 4), np.int64), np.int32([70_000, 9]), WIDE.diagonal()
+    launch(compute_with_rows, 1, 2, x, out, wide, narrow)
+    assert (out[:, :3] == 2 * PALETTE + PALETTE[::-1]).all()
+    picked = [PALETTE[:, -1], PALETTE[:, 2] * 2, PALETTE[1, :2] + WEIGHTS[:, 1]]
+    np.testing.assert_allclose(out[:, 3:], np.transpose(picked) * x, rtol=1e-6)
+    assert (wide.T == [w * w, w * [70_000, 9], w.cumsum() * (w + 1), w * w]).all()
+    assert (narrow == w).all()
+
+
 @register(64)
 @cube
 def update_atomically(cells: Array[Atomic[u32]], t: Tensor[f32], sums: Array[Atomic[f32]]):

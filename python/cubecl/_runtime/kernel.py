@@ -27,6 +27,7 @@ from cubecl import _core
 from cubecl._compiler.function import CubeFunction, Definition
 from cubecl._runtime.reporting import reports_errors
 from cubecl.types import AddressType
+from cubecl.types._structs import keep_locals_around
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -303,6 +304,7 @@ def cube(
                 "function's own source: put @cube directly above the def"
             )
         definition = Definition.capture(function, enclosing)
+        keep_locals_around(function)
         if function.__code__.co_varnames[:1] in (("self",), ("cls",)):
             from cubecl._runtime import methods
 

@@ -5,14 +5,20 @@ A struct is any `NamedTuple` or dataclass. A launch from the cache imports this,
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeGuard
+from types import FrameType
+from typing import Any, NamedTuple, TypeGuard, get_origin
+from weakref import WeakKeyDictionary
 
 from cubecl._errors import CompileError
 from cubecl.types._composites import AtomicType, VectorType
 from cubecl.types._dtypes import as_type
 from cubecl.types._scalars import ComplexType, ScalarType, isize, usize
+
+# For each struct that a function has defined, the locals that its fields' annotations name.
+_scopes: WeakKeyDictionary[type, dict[str, Any]] = WeakKeyDictionary()
 
 
 def is_struct(cls: object) -> TypeGuard[type]:
@@ -31,6 +37,26 @@ def field_names(cls: type[Any]) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(cls))
 
 
+def keep_locals_around(definition: Any) -> None:
+    """Keep what the structs of the running functions around a class or a function refer to.
+
+    Under `from __future__ import annotations`, nothing else leads from a field to a local.
+    """
+    frame: FrameType | None = sys._getframe() if "<locals>" in definition.__qualname__ else None
+    while frame:
+        prefix = f"{frame.f_code.co_qualname}.<locals>."
+        is_at_home = frame.f_globals.get("__name__") == definition.__module__
+        names = frame.f_locals if is_at_home and definition.__qualname__.startswith(prefix) else {}
+        for cls in list(names.values()):
+            if is_struct(cls) and cls.__qualname__.startswith(prefix):
+                written = vars(cls).get("__annotations__", {}).values()
+                texts = (getattr(it, "__forward_arg__", it) for it in written)
+                for word in re.findall(r"\w+", " ".join(t for t in texts if isinstance(t, str))):
+                    if names.get(word, cls) is not cls:
+                        _scopes.setdefault(cls, {}).setdefault(word, names[word])
+        frame = frame.f_back
+
+
 def field_type(cls: type, name: str) -> Any:
     """A field's annotation, evaluated if it is a string, or None if it has none."""
     import inspect  # Too slow to import with the package.
@@ -43,12 +69,18 @@ def field_type(cls: type, name: str) -> Any:
     scope = {p.__name__: p for p in (owner, *getattr(owner, "__type_params__", ()))}
     # A NamedTuple wraps a string in a `ForwardRef`.
     while isinstance(text := getattr(annotation, "__forward_arg__", annotation), str):
+        keep_locals_around(owner)
         try:
-            annotation = eval(text, home, scope)
+            annotation = eval(text, home, _scopes.get(owner, {}) | scope)
         except Exception as error:
+            is_lost = isinstance(error, NameError) and "<locals>" in owner.__qualname__
+            advice = (
+                ". If that was a local of a function that has returned, define it at the top of "
+                "the file, or leave out `from __future__ import annotations`"
+            )
             raise CompileError(
                 f"cannot evaluate the annotation {text!r} of {cls.__name__}.{name}: "
-                f"{type(error).__name__}: {error}"
+                f"{type(error).__name__}: {error}{advice * is_lost}"
             ) from None
     return as_type(annotation)
 
@@ -96,6 +128,11 @@ def layout(ty: Any, path: tuple[str, ...] = ()) -> Layout:
     if not is_struct(ty):
         import inspect
 
+        if ty is tuple or get_origin(ty) is tuple:
+            raise CompileError(
+                f"an array cannot hold {'.'.join(path)}, which is a plain tuple: make it a Vector, "
+                "or a NamedTuple with a field for each part"
+            )
         raise CompileError(
             f"an array cannot hold {'.'.join(path)}, as {inspect.formatannotation(ty)} has no "
             "fixed size: a field of an item is a type such as f32 or i32, a Vector, a complex "

@@ -246,7 +246,9 @@ def _refusal(callee: Any, argument: Runtime | None) -> str:
     name = getattr(callee, "__name__", type(callee).__name__)
     if str(getattr(callee, "__module__", type(callee).__module__)).startswith("numpy"):
         advice = "a kernel works on one item at a time, with math and casts such as f32(...)"
-    elif isinstance(callee, FunctionType):
+    elif _module_of(callee) == "dataclasses":
+        advice = "name the fields, as in (p.x, p.y)"
+    elif isinstance(callee, FunctionType | MethodType):
         advice = "write it with def, and " * (name == "<lambda>") + "mark it with @cube"
     elif getattr(callee, "__module__", None) == "math":
         advice = "of math, kernels have the functions that cubecl.math has"

@@ -10,7 +10,7 @@ from typing import Any
 
 from cubecl._compiler.frontend.arithmetic import lanewise
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.conversion import convert_all
+from cubecl._compiler.frontend.conversion import convert_all, has_int64
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
     Bounded,
@@ -34,7 +34,8 @@ def choose(b: Context, condition: Node, if_true: Any, if_false: Any) -> RuntimeL
     if len(outcomes) <= _MOST_OPTIONS and not any(isinstance(o, Bounded) for o in options):
         return Choice(condition, if_true, if_false)
     operands = convert_all(b, options, _kind_for(outcomes))
-    return Bounded(lanewise(b, operands, lambda x, y: b.select(condition, x, y)), outcomes)
+    value = lanewise(b, operands, lambda x, y: b.select(condition, x, y))
+    return Bounded(value, outcomes, has_int64(options))
 
 
 def apply(b: Context, op: Op, python: Callable[..., Any], *operands: Any) -> RuntimeLiteral:
@@ -49,7 +50,7 @@ def apply(b: Context, op: Op, python: Callable[..., Any], *operands: Any) -> Run
     outcomes = [number for bound in literals_in(choice) for number in literals_in(result(bound))]
     kind = _kind_for([*outcomes, *(n for operand in operands for n in literals_in(operand))])
     value = lanewise(b, convert_all(b, operands, kind), lambda *nodes: b.apply(op, *nodes))
-    return Bounded(value, outcomes)
+    return Bounded(value, outcomes, has_int64(operands))
 
 
 def _kind_for(values: Sequence[Number]) -> Kind:

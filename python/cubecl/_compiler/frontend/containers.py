@@ -99,7 +99,8 @@ def as_iterable(b: Context, value: Any) -> Any:
             f"write `for i in range(len({value.memory.name}))` and index it"
         )
     elif isinstance(value, Runtime):
-        raise CompileError(f"cannot take the items of {describe(value)} at compile time")
+        advice = ": of a Tensor, t[i] is one item, and t[i, :] is a row" * isinstance(value, Value)
+        raise CompileError(f"cannot take the items of {describe(value)} at compile time{advice}")
     _require_few(b, value)
     return value
 

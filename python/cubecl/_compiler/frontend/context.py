@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -53,6 +54,8 @@ class Context(Builder):
         self.declared_at: dict[Memory, Hashable] = {}
         self.spare: dict[Hashable, list[tuple[Memory, Op | None]]] = {}
         self.tables: dict[Hashable, View] = {}
+        # By id, the arrays and containers that were read as an object's attribute. See `tables`.
+        self.attributes: dict[int, tuple[Any, ast.Attribute] | None] = {}
         self.barriers: Counter[Op] = Counter()
         self.prologue: Block = []
         self._invariants: dict[Hashable, Node] = {}

@@ -166,6 +166,8 @@ def cast(b: Context, value: Any, to: Kind) -> Value:
 def python_cast(b: Context, value: Any, python: type[int | float]) -> Value:
     """`int()` or `float()`, which give 64 bits for a 64-bit value and else 32."""
     require_number(value)
+    if python is int and has_int64([value]):
+        return typed(b, value)
     if not isinstance(value, Value):
         return cast(b, value, Kind(i32) if python is int else UNTYPED_FLOAT)
     ty, default = value.type, i32 if python is int else f32
@@ -220,11 +222,27 @@ def has_floats(values: Sequence[object]) -> bool:
     )
 
 
+def has_int64(values: Sequence[object]) -> bool:
+    """Whether any of some numbers is from a NumPy table of `int64`, and has no type yet."""
+    return any(isinstance(value, Bounded) and value.is_int64 for value in values)
+
+
+def holding(low: Number, high: Number) -> ScalarType:
+    """The type for integers from `low` to `high`."""
+    for ty in (i32, u32, i64):
+        if numbers.limits(ty)[0] <= low and high <= numbers.limits(ty)[1]:
+            return ty
+    return u64
+
+
 def common_kind(values: Sequence[object]) -> Kind:
     """The type in which numbers and vectors are combined."""
     for value in values:
         require_number(value)
     kinds = [value.kind for value in values if isinstance(value, Value) and is_settled(value)]
+    if not kinds and has_int64(values):
+        bounds = [number for value in values for number in literals_in(value)]
+        kinds = [Kind(i32 if has_floats(values) else holding(min(bounds), max(bounds)))]
     if not kinds:
         is_logical = all(isinstance(literal(value), bool) for value in values)
         return UNTYPED_FLOAT if has_floats(values) else Kind(bool_ if is_logical else i32)
@@ -235,6 +253,13 @@ def common_kind(values: Sequence[object]) -> Kind:
         kind = both
     if kind.scalar.is_integer and has_floats(values):
         return UNTYPED_FLOAT.with_lanes(kind.lanes)
+    if (
+        kind.scalar.is_integer
+        and not kind.is_flexible
+        and kind.scalar.size < 8
+        and has_int64(values)
+    ):
+        kind = kind._replace(scalar=i64, narrow=kind.narrow or kind.scalar)
     if kind.narrow and kind.narrow.is_integer and not kind.narrow.is_signed:
         literals = [number for value in values for number in literals_in(value)]
         if any(number < 0 for number in literals):
@@ -291,6 +316,12 @@ def integer(b: Context, value: Any, what: str) -> Value:
 
 def truth(b: Context, value: Any) -> Node:
     """Whether a run-time number is not zero."""
+    if isinstance(value, View | Strided):
+        name = value.memory.name
+        raise CompileError(
+            f"{value} is no condition: test one item, as in {name}[ABSOLUTE_POS], or write "
+            f"`{name} is not None` for an optional parameter"
+        )
     require_number(value)
     number = typed(b, value)
     if number.kind.lanes:

@@ -18,6 +18,7 @@ from cubecl._compiler.frontend import (
     lambdas,
     members,
     operators,
+    sequences,
     structs,
     tables,
     texts,
@@ -32,6 +33,7 @@ from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
     Shape,
+    Strided,
     Value,
     View,
     is_static,
@@ -74,7 +76,9 @@ def evaluate(frame: Frame, node: ast.expr) -> Any:
 def _evaluate(frame: Frame, node: ast.expr) -> Any:
     match node:
         case ast.Name():
-            return frame.read(node.id)
+            if (value := frame.read(node.id)) is frame.function.__globals__.get(node.id):
+                tables.note_global(frame.b, value)
+            return value
         case ast.Constant():
             return node.value
         case ast.BinOp():
@@ -134,6 +138,8 @@ def _evaluate(frame: Frame, node: ast.expr) -> Any:
         case ast.NamedExpr():
             frontend.assignments.assign(frame, node.target, evaluate(frame, node.value))
             return frame.locals[node.target.id].value
+        case ast.Yield() | ast.YieldFrom():
+            raise CompileError("kernels do not support yield: return a tuple, or iter() of one")
     raise CompileError("kernels do not support this kind of expression")
 
 
@@ -158,7 +164,9 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Any:
     owner = evaluate(frame, node.value)
     if is_struct(type(owner)):
         frame.b.location = frame.locate(node)  # A property is called from here.
-    return frame.adopt(members.attribute(frame.b, owner, node.attr))
+    value = members.attribute(frame.b, owner, node.attr)
+    tables.note_attribute(frame.b, owner, value, node)
+    return frame.adopt(value)
 
 
 def _subscript(frame: Frame, node: ast.Subscript, is_indexed_again: bool = False) -> Any:
@@ -185,13 +193,14 @@ def _subscript(frame: Frame, node: ast.Subscript, is_indexed_again: bool = False
 
 def subscript(frame: Frame, owner: Any, key: Any, is_indexed_again: bool = False) -> Any:
     """`owner[key]`."""
-    if isinstance(owner, Runtime):
+    if isinstance(owner, Runtime) and not isinstance(owner, tables.Row):
         return members.subscript(frame.b, owner, key)
-    if method := members.special(frame.b, owner, "__getitem__"):
+    is_row = tables.is_unloaded(owner)
+    if not is_row and (method := members.special(frame.b, owner, "__getitem__")):
         return method(key)
     key = tuple(map(known, key)) if isinstance(key, tuple) else known(key)
     is_known = is_static((key.start, key.stop) if isinstance(key, slice) else key)
-    if not is_known or (isinstance(owner, tables.Row) and not owner):
+    if not is_known or is_row:
         return tables.subscript(frame.b, owner, key, is_indexed_again)
     return frame.adopt(frame.b.mutations.run(partial(comptime.run, operator.getitem, owner, key)))
 
@@ -264,9 +273,11 @@ def _formatted(frame: Frame, node: ast.FormattedValue) -> Any:
 def unpack(frame: Frame, target: ast.Tuple | ast.List, value: Any) -> list[tuple[ast.expr, Any]]:
     """The pairs that `a, b = value` assigns."""
     names = target.elts
+    is_open = any(isinstance(name, ast.Starred) for name in names)
     if isinstance(value, Shape):
-        is_open = any(isinstance(name, ast.Starred) for name in names)
         value = arrays.lengths(frame.b, value, None if is_open else len(names))
+    elif isinstance(value, View | Strided) and not is_open:
+        value = sequences.unpacked(frame.b, value, len(names))
     items = list(value) if isinstance(value, tuple) else containers.items(frame.b, value)
     for position, name in enumerate(names):
         if isinstance(name, ast.Starred) and len(items) >= len(names) - 1:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence, Sized
 from functools import partial, reduce
 from typing import Any
 
-from cubecl._compiler.frontend import containers, counting, members, operators
+from cubecl._compiler.frontend import containers, counting, members, operators, printing
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import integer
 from cubecl._compiler.frontend.values import Range, Runtime, Value, describe, known
@@ -77,6 +77,18 @@ def trips(b: Context, value: Any) -> Trips:
         )
     value.is_spent = True
     return value
+
+
+def unpacked(b: Context, array: Any, count: int) -> tuple[Any, ...]:
+    """The items for `x, y, z = array`. A length that is not known yet is asserted."""
+    items = trips(b, array)
+    length = known(b.isize(items.length))
+    if isinstance(length, Runtime):
+        message = f"cannot unpack {array} into {count} names, as it has another length"
+        printing.check(b, b.apply(ops.EQ, items.length, count), lambda: message)
+    elif length != count:
+        raise CompileError(f"cannot unpack {length} values into {count} names")
+    return tuple(map(items.item, range(count)))
 
 
 def enumerated(b: Context, iterable: Any, start: Any) -> Any:

@@ -38,6 +38,7 @@ from cubecl._compiler.frontend.values import (
     is_adaptable,
     is_complex,
     literal,
+    memories_in,
     nodes_in,
     parts_of,
     stored,
@@ -80,6 +81,14 @@ def _conflict(name: str, one: object, other: object) -> CompileError:
     if isinstance(one, Iterator):
         return CompileError(
             f"{name} is an iterator that depends on a run-time branch or loop: make a tuple of it"
+        )
+    are_parts = isinstance(one, View | Strided) and isinstance(other, View | Strided)
+    if are_parts and len(memories := memories_in((one, other))) == 1:
+        array = memories.pop().name
+        return CompileError(
+            f"{name} is a part of {array!r} with other axes or another type of item, depending on "
+            "a run-time branch or loop: keep those the same, and write out the axes of any `...`, "
+            f"as in {array}[i, :]"
         )
     if is_number(one) and is_complex(other):
         return CompileError(f"{name} is real, and a loop makes it complex: start with 0j")
@@ -225,6 +234,7 @@ class _Sequence:
         # Named tuples of different classes have only their positions in common.
         records = {type(value) for value in values if is_struct(type(value))}
         self.record = type(self.first) if records == {type(self.first)} else None
+        self.plain = vectors.Bulk if any(isinstance(v, vectors.Bulk) for v in values) else tuple
         # An item that is a variable is read on each path. Here only its type counts.
         with b.inside([]) as reads:
             columns = list(zip(*map(b.lists.parts, values), strict=True))
@@ -249,7 +259,7 @@ class _Sequence:
     def read(self) -> Any:
         parts = [slot.read() for slot in self.slots]
         if not isinstance(self.first, list):
-            return tuple.__new__(self.record or tuple, parts)
+            return tuple.__new__(self.record or self.plain, parts)
         self.b.mutations.note_made(parts)
         self.lists.give(parts)
         return parts

@@ -33,6 +33,7 @@ from cubecl._compiler.frontend.values import (
 )
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
+from cubecl._compiler.ir.builder import const
 from cubecl._compiler.ir.nodes import Block, Node, Op, walk
 from cubecl._errors import CompileError
 from cubecl.types import bool_
@@ -64,6 +65,7 @@ class Statements:
         self.frame = frame
         self.b = frame.b
         self._return: _Exit | None = None
+        self._nesting = self.b.nesting  # That of the call.
         self._loops: list[tuple[_Exit, _Exit]] = []  # (break, continue)
 
     def kernel(self) -> None:
@@ -128,7 +130,7 @@ class Statements:
             case ast.Return():
                 return self._leave(node.value and evaluate(frame, node.value))
             case ast.Assert():
-                self._assert(node)
+                return self._assert(node)
             case ast.Raise():
                 error = node.exc and evaluate(frame, node.exc)
                 advice = " (raise acts at compile time, whatever the run-time condition)"
@@ -140,14 +142,23 @@ class Statements:
                 raise CompileError(f"kernels do not support {what}")
         return True
 
-    def _assert(self, node: ast.Assert) -> None:
-        test = condition(self.frame, node.test)
-        if not isinstance(test, bool):
-            self.b.location, cause = self.frame.locate(node), node.msg or ast.Constant("")
-            printing.check(self.b, test.lanes[0], partial(evaluate, self.frame, cause))
-        elif not test:
+    def _assert(self, node: ast.Assert) -> bool:
+        b, test = self.b, condition(self.frame, node.test)
+        if test is True:
+            return True
+        is_conditional = b.nesting or b.has_returned or b.mutations.is_conditional
+        if test is False and not (is_conditional and isinstance(node.test, ast.Constant)):
             message = f": {evaluate(self.frame, node.msg)}" if node.msg else ""
             raise CompileError(f"assertion failed{message}")
+        b.location, cause = self.frame.locate(node), node.msg or ast.Constant("")
+        holds = test.lanes[0] if isinstance(test, Value) else const(bool_, False)
+        printing.check(b, holds, partial(evaluate, self.frame, cause))
+        # `assert False` ends its path, unless that would leave a helper with none.
+        is_only_path = self._return and not self._return.edges and b.nesting == self._nesting
+        if test is not False or is_only_path:
+            return True
+        b.emit(ops.RETURN)
+        return False
 
     def _leave(self, result: Any) -> bool:
         if self._return is not None:

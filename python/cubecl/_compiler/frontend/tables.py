@@ -1,7 +1,10 @@
 """A compile-time tuple, list or NumPy array at a run-time index, as a constant array."""
 
+import ast
+import inspect
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,13 @@ from cubecl._compiler.frontend import (
 )
 from cubecl._compiler.frontend.conditionals import as_test, choose
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.conversion import convert_for, integer
+from cubecl._compiler.frontend.conversion import (
+    common_kind,
+    convert_all,
+    convert_for,
+    holding,
+    integer,
+)
 from cubecl._compiler.frontend.mutation import is_mutable_struct
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
@@ -27,26 +36,84 @@ from cubecl._compiler.frontend.values import (
     describe,
     first_runtime,
     is_complex,
+    is_static,
+    known,
     literal,
     literals_in,
     stored,
 )
-from cubecl._compiler.ir import numbers
+from cubecl._compiler.frontend.vectors import Bulk
 from cubecl._errors import CompileError
-from cubecl.types import ScalarType, i32, i64, u32, u64
+from cubecl.types import ScalarType, i32
 from cubecl.types._dtypes import as_type
 from cubecl.types._structs import is_struct
 from cubecl.types._vectors import VectorValue
 
+_SLICED = "a table cannot be sliced at run time: copy it with const_array()"
 
-class Row(tuple[Any, ...]):
+
+class Row:
     """`table[i]` of a table with more axes. It can take another run-time index."""
 
     table: Any
     indices: tuple[Any, ...]
 
 
-Row.__name__ = "tuple"  # What messages call it.
+class _TupleRow(Row, tuple[Any, ...]):
+    """A row of Python's tuples or lists."""
+
+
+class _VectorRow(Row, Value):
+    """A row of a NumPy array, which computes lane by lane."""
+
+
+class _BulkRow(Row, Bulk):
+    """Any other part of a NumPy array."""
+
+
+_TupleRow.__name__, _BulkRow.__name__ = "tuple", Bulk.__name__  # What messages call them.
+
+
+def is_unloaded(value: object) -> bool:
+    """Whether this is a row that takes even a compile-time index from its table."""
+    return isinstance(value, _VectorRow | _BulkRow) or (isinstance(value, _TupleRow) and not value)
+
+
+def note_attribute(b: Context, owner: object, value: object, node: ast.Attribute) -> None:
+    """Remember what is an object's state, and so is likely to be changed in place."""
+    is_object = not isinstance(owner, ModuleType | type | np.ndarray | Runtime)
+    if is_object and isinstance(value, np.ndarray | tuple | list | dict):
+        is_of_class = inspect.getattr_static(type(owner), node.attr, None) is value
+        if not is_of_class and structs.made_at(b, owner) is None:
+            b.attributes.setdefault(id(value), (value, node))
+
+
+def note_global(b: Context, value: object) -> None:
+    """An array that the kernel names as a global is a table, whatever object also has it."""
+    if isinstance(value, np.ndarray):
+        b.attributes[id(value)] = None
+
+
+def _require_constant(b: Context, table: Any) -> None:
+    """Refuse `self.weights[i]`, which would go on reading the weights of the first launch."""
+    for value, node in filter(None, b.attributes.values()):
+        for array in _arrays_in(value):
+            if array.flags.writeable and np.may_share_memory(array, table):
+                name = ast.unparse(node)
+                raise CompileError(
+                    f"a run-time index would compile the items of {name} into the kernel, which "
+                    "would miss a later change to them: pass the array as an argument or as a "
+                    "struct's Array field. If it is constant, say so with const_array(), or set "
+                    "its flags.writeable to False"
+                )
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    """Those in containers. What is in a struct is an attribute in its own right."""
+    if is_struct(type(value)) or not isinstance(value, tuple | list | dict):
+        return [value] if isinstance(value, np.ndarray) else []
+    parts = value.values() if isinstance(value, dict) else value
+    return [array for part in parts for array in _arrays_in(part)]
 
 
 def subscript(b: Context, table: Any, key: Any, is_indexed_again: bool = False) -> Any:
@@ -63,19 +130,41 @@ def subscript(b: Context, table: Any, key: Any, is_indexed_again: bool = False) 
             f"a {type(table).__name__} that holds {describe(found)} cannot take a run-time index: "
             "use a local_array, or make the loop `for i in unroll(range(...))`"
         )
-    if any(isinstance(index, slice) or index is ... for index in indices):
-        raise CompileError("a table cannot be sliced at run time: copy it with const_array()")
-    if not isinstance(table, np.ndarray):
+    if isinstance(table, np.ndarray):
+        _require_constant(b, table)
+        table, indices = _sliced(table, indices)
+    elif any(isinstance(index, slice) or index is ... for index in indices):
+        raise CompileError(_SLICED)
+    else:
         table = list(table[: limits.CONSTANT_BYTES + 1])
     if len(indices) > 1 or isinstance(table, np.ndarray):
         return _of_block(b, table, indices, is_indexed_again)
     return _of_column(b, table, indices[0], is_indexed_again)
 
 
+def _sliced(table: Any, key: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """Apply the slices of a key, and put the axes of its other indices first."""
+    gap = next((axis for axis, index in enumerate(key) if index is ...), len(key))
+    before, after = key[:gap], key[gap + 1 :]
+    if (count := len(before) + len(after)) > table.ndim:
+        raise CompileError(f"this table has rank {table.ndim}, and got {count} indices")
+    key = (*before, *[slice(None)] * (table.ndim - count), *after)
+    parts = [it if isinstance(it, slice) else slice(None) for it in key]
+    bounds = [[known(it.start), known(it.stop), known(it.step)] for it in parts]
+    if not is_static(bounds):
+        raise CompileError(_SLICED)
+    axes = [axis for axis, index in enumerate(key) if not isinstance(index, slice)]
+    block = comptime.run(table.__getitem__, tuple(slice(*it) for it in bounds))
+    return np.moveaxis(block, axes, range(len(axes))), tuple(key[axis] for axis in axes)
+
+
 def _refusal(table: Any) -> CompileError:
+    advice = "make the loop `for i in unroll(range(...))`, or use `match`"
+    if hasattr(type(table), "__dlpack__"):
+        advice = "pass it to the launch, as an Array or Tensor argument"
     return CompileError(
         f"{describe(table)} cannot take a run-time index, as a tuple, a list or a NumPy array of "
-        "numbers can: make the loop `for i in unroll(range(...))`, or use `match`"
+        f"numbers can: {advice}"
     )
 
 
@@ -87,6 +176,10 @@ def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool
     if all(type(item) is VectorValue and item.type == first.type for item in column):
         array = declarations.const_array(b, first.type, [item.lanes for item in column])
         return members.subscript(b, array, _counted_from_the_start(b, index, len(column)))
+    if all(isinstance(item, np.ndarray) and item.shape == np.shape(first) for item in column):
+        for item in column:
+            _require_constant(b, item)
+        return _of_block(b, np.stack(column), (index,), is_indexed_again)
     if is_struct(type(first)) and not is_mutable_struct(first):
         if all(type(item) is type(first) for item in column):
             rows = list(map(stored, column))
@@ -98,7 +191,7 @@ def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool
         if {type(literal(it)) for it in _flat(column)} in ({bool}, {int}, {float}):
             return _of_block(b, column, (index,), is_indexed_again)
         items = [_of_column(b, list(part), index) for part in zip(*column, strict=True)]
-        return _row(items, column, (index,))
+        return _row(b, items, column, (index,))
     if all(item is first for item in column) and not is_mutable_struct(first):
         return first
     odd = next((it for it in column if literal(it) is None), first)
@@ -110,12 +203,25 @@ def _of_column(b: Context, column: list[Any], index: Any, is_indexed_again: bool
 
 
 def _flat(rows: Any) -> list[Any]:
-    is_row = type(rows) in (tuple, list, np.ndarray)
+    is_row = type(rows) in (tuple, list)
     return [item for row in rows for item in _flat(row)] if is_row else [rows]
 
 
-def _row(items: Sequence[Any], table: Any, indices: tuple[Any, ...]) -> Row:
-    row = Row(items)
+def _is_lane(item: object) -> bool:
+    return isinstance(item, Bounded) or (isinstance(item, Value) and not item.kind.lanes)
+
+
+def _row(b: Context, items: Sequence[Any], table: Any, indices: tuple[Any, ...]) -> Row:
+    row: Row
+    if not isinstance(table, np.ndarray):
+        row = _TupleRow(items)
+    elif 0 < len(items) <= limits.VECTOR_WIDTH and all(map(_is_lane, items)):
+        lanes = convert_all(b, items, kind := common_kind(items))
+        row = _VectorRow(
+            kind.with_lanes(len(lanes)), [it.lanes[0] for it in lanes], site=lanes[0].site
+        )
+    else:
+        row = _BulkRow(items)
     row.table, row.indices = table, indices
     return row
 
@@ -124,6 +230,11 @@ def _of_block(b: Context, table: Any, indices: tuple[Any, ...], is_indexed_again
     """An item or a row of a table that has numbers alone."""
     is_numpy = isinstance(table, np.ndarray)
     block = table if is_numpy else np.array(table, dtype=object)
+    if block.dtype.names:
+        raise CompileError(
+            "a structured array is no table, as it lacks the struct's class: pass it as an "
+            "argument, or index one field, as in table['x'][i]"
+        )
     if len(indices) > block.ndim:
         raise CompileError(f"this table has rank {block.ndim}, and got {len(indices)} indices")
     if not block.size or block.size > limits.CONSTANT_BYTES:
@@ -132,7 +243,7 @@ def _of_block(b: Context, table: Any, indices: tuple[Any, ...], is_indexed_again
             f"has {block.size:,} items: pass it as an argument"
         )
     if is_indexed_again and len(indices) < block.ndim:
-        return _row((), table, indices)
+        return _row(b, (), table, indices)
     places = tuple(map(_counted_from_the_start, [b] * block.ndim, indices, block.shape))
     if block.dtype.kind == "c" or (not is_numpy and any(map(is_complex, block.flat))):
         numeric = block if is_numpy else block.astype(complex)
@@ -148,7 +259,7 @@ def _of_block(b: Context, table: Any, indices: tuple[Any, ...], is_indexed_again
             return read(at)
         b.repeat(block.shape[len(at)])
         items = [part((*at, k), (*given, k)) for k in range(block.shape[len(at)])]
-        return _row(items, table, given)
+        return _row(b, items, table, given)
 
     return part(places, indices)
 
@@ -184,8 +295,8 @@ def _reader(b: Context, block: Any) -> Any:
         return _reader(b, block.astype(bool))
     if not any(isinstance(number, float) for number in values):
         bounds = int(min(0, *values)), int(max(0, *values))
-        array = declarations.const_array(b, _holding(*bounds), block)
-        return lambda at: Bounded(members.subscript(b, array, at), bounds)
+        array = declarations.const_array(b, holding(*bounds), block)
+        return lambda at: Bounded(members.subscript(b, array, at), bounds, block.dtype == np.int64)
     site = b.site(UNTYPED_FLOAT)
     assert site is not None
     site.is_whole = False
@@ -196,10 +307,3 @@ def _reader(b: Context, block: Any) -> Any:
         rounded = comptime.run(block.astype, f"f{site.type.size}")
     array = declarations.const_array(b, site.type, rounded)
     return lambda at: Value(UNTYPED_FLOAT, members.subscript(b, array, at).lanes, site=site)
-
-
-def _holding(low: int, high: int) -> ScalarType:
-    for ty in (i32, u32, u64):
-        if numbers.limits(ty)[0] <= low and high <= numbers.limits(ty)[1]:
-            return ty
-    return i64

@@ -11,13 +11,14 @@ a `Rest` among its axes, from whose ends indices take one axis at a time:
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cubecl._compiler import limits
+from cubecl._compiler import frontend, limits
 from cubecl._compiler.frontend import indices
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.item_types import span_of
 from cubecl._compiler.frontend.values import Axis, Place, Rest, Strided, View, literal
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer
+from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Buffer, Node, Op
 from cubecl._errors import CompileError
 
@@ -226,13 +227,19 @@ def stride(b: Context, tensor: Strided, axis: Any) -> Node:
     if tensor.rest and tensor.is_argument:
         return _argument_axis(b, tensor.rest.tensor, ops.STRIDE, axis)
     span = span_of(b, tensor.item, tensor.memory)
-
-    def in_items(found: Axis) -> Node:
-        if found.scale == span:
-            return found.stride
-        return b.apply(ops.FLOOR_DIV, b.mul(found.stride, found.scale), span)
-
-    return _of_axis(b, tensor, axis, in_items)
+    if all(it.scale % span == 0 for it in (*tensor.front, tensor.rest, *tensor.back) if it):
+        return _of_axis(b, tensor, axis, lambda found: b.mul(found.stride, found.scale // span))
+    # After `view`, rows may lie a fraction of an item apart.
+    step = _of_axis(b, tensor, axis, lambda found: b.mul(found.stride, found.scale))
+    is_whole = b.apply(ops.EQ, b.apply(ops.FLOOR_MOD, step, span), 0)
+    message = (
+        f"this stride of {tensor} is no whole number of {tensor.item}: index the view by its "
+        "axes, or take the stride before view()"
+    )
+    if is_const(is_whole, False):
+        raise CompileError(message)
+    frontend.printing.check(b, is_whole, lambda: message)
+    return b.apply(ops.FLOOR_DIV, step, span)
 
 
 def _of_axis(b: Context, tensor: Strided, axis: Any, field: Callable[[Axis], Node]) -> Node:

@@ -175,10 +175,14 @@ class Choice(RuntimeLiteral):
 
 
 class Bounded(RuntimeLiteral):
-    """A choice between too many literals to list. A type that holds its bounds suits it."""
+    """A choice between too many literals to list. A type that holds its bounds suits it.
 
-    def __init__(self, value: Value, outcomes: Sequence[Number]) -> None:
+    One that `is_int64` stems from a NumPy table of those, so arithmetic on it has 64 bits.
+    """
+
+    def __init__(self, value: Value, outcomes: Sequence[Number], is_int64: bool = False) -> None:
         self.value = value
+        self.is_int64 = is_int64 and value.type.is_integer
         self.bounds = [
             n + 0.0 if value.type.is_float else n for n in (min(outcomes), max(outcomes))
         ]

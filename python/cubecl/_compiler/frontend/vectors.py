@@ -1,7 +1,8 @@
 """The lanes of vectors, and vectors that come from outside the kernel."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+from cubecl._compiler import limits
 from cubecl._compiler.frontend.arithmetic import operate
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import convert, convert_all, require_assignable
@@ -14,6 +15,21 @@ from cubecl._compiler.ir.nodes import Node
 from cubecl._errors import CompileError
 from cubecl.types import VectorType
 from cubecl.types._vectors import LANE_NAMES, VectorValue
+
+
+class Bulk(tuple[Any, ...]):
+    """A part of a NumPy table that no vector can hold. It lacks the `+` and `*` of a tuple."""
+
+    def _refuse(self, _: object) -> NoReturn:
+        raise CompileError(
+            "a part of a NumPy table has arithmetic only if it is one row of at most "
+            f"{limits.VECTOR_WIDTH} real numbers: index it further"
+        )
+
+    __add__ = __radd__ = __mul__ = __rmul__ = _refuse
+
+
+Bulk.__name__ = "part of a table"  # What messages call it.
 
 
 def from_host(b: Context, value: Any) -> Any:
