@@ -9,8 +9,8 @@ from typing import Any
 
 from cubecl._compiler import limits
 from cubecl._compiler.frontend import tensors
+from cubecl._compiler.frontend.array_values import Strided, View
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.values import Strided, View
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.nodes import Node
 from cubecl._compiler.passes.simplify import identity

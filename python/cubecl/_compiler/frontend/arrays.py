@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from cubecl._compiler.frontend import indices, places, tensors
+from cubecl._compiler.frontend.array_values import Place, Rest, Shape, Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.item_types import item_type, span_of, storage_of
-from cubecl._compiler.frontend.values import Kind, Place, Rest, Shape, Strided, View, known
+from cubecl._compiler.frontend.values import Kind, known
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer
 from cubecl._compiler.ir.builder import TRUE

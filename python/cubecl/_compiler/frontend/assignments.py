@@ -16,6 +16,7 @@ from cubecl._compiler.frontend import (
     targets,
     vectors,
 )
+from cubecl._compiler.frontend.array_values import Place, Strided, View
 from cubecl._compiler.frontend.conversion import coerce
 from cubecl._compiler.frontend.expressions import evaluate, subscript, unpack
 from cubecl._compiler.frontend.frame import Frame
@@ -25,17 +26,7 @@ from cubecl._compiler.frontend.slots import is_number
 from cubecl._compiler.frontend.source import parameters_of
 from cubecl._compiler.frontend.symbols import OPERATORS
 from cubecl._compiler.frontend.targets import Target
-from cubecl._compiler.frontend.values import (
-    Kind,
-    Place,
-    Runtime,
-    Strided,
-    Value,
-    View,
-    describe,
-    is_static,
-    known,
-)
+from cubecl._compiler.frontend.values import Kind, Runtime, Value, describe, is_static, known
 from cubecl._errors import CompileError
 
 

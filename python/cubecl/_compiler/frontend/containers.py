@@ -9,18 +9,10 @@ from typing import Any
 from cubecl._compiler import limits
 from cubecl._compiler.frontend import members
 from cubecl._compiler.frontend.arithmetic import lanes_of
+from cubecl._compiler.frontend.array_values import Strided, View
 from cubecl._compiler.frontend.comptime import run
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.values import (
-    Range,
-    Runtime,
-    Strided,
-    Value,
-    View,
-    describe,
-    is_static,
-    known,
-)
+from cubecl._compiler.frontend.values import Range, Runtime, Value, describe, is_static, known
 from cubecl._compiler.frontend.vectors import from_host
 from cubecl._errors import CompileError
 

@@ -9,11 +9,12 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from cubecl._compiler import limits
+from cubecl._compiler.frontend.array_values import View
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
 from cubecl._compiler.frontend.inference import Inference
 from cubecl._compiler.frontend.methods import Methods
 from cubecl._compiler.frontend.mutation import Mutations, Region
-from cubecl._compiler.frontend.values import Kind, Value, View
+from cubecl._compiler.frontend.values import Kind, Value
 from cubecl._compiler.frontend.widths import Site, Widths
 from cubecl._compiler.function import CubeFunction
 from cubecl._compiler.ir.builder import Builder

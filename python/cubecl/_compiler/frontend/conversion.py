@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cubecl._compiler.frontend.array_values import Place, Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.promotion import (
     is_assignable,
@@ -16,10 +17,7 @@ from cubecl._compiler.frontend.values import (
     Bounded,
     Choice,
     Kind,
-    Place,
-    Strided,
     Value,
-    View,
     describe,
     is_adaptable,
     is_complex,

@@ -9,6 +9,7 @@ import numpy as np
 
 from cubecl._compiler import limits
 from cubecl._compiler.frontend import comptime, places, records, vectors
+from cubecl._compiler.frontend.array_values import Place, View, memories_in
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import cast, convert
 from cubecl._compiler.frontend.item_types import (
@@ -21,13 +22,10 @@ from cubecl._compiler.frontend.item_types import (
 from cubecl._compiler.frontend.promotion import is_storage_only
 from cubecl._compiler.frontend.values import (
     Kind,
-    Place,
     Record,
-    View,
     describe,
     first_runtime,
     leaves,
-    memories_in,
     static_int,
 )
 from cubecl._compiler.ir import numbers, ops

@@ -23,6 +23,7 @@ from cubecl._compiler.frontend import (
     tables,
     texts,
 )
+from cubecl._compiler.frontend.array_values import Shape, Strided, View
 from cubecl._compiler.frontend.conditionals import Test, as_test, negation
 from cubecl._compiler.frontend.conversion import cast
 from cubecl._compiler.frontend.frame import Frame
@@ -32,10 +33,7 @@ from cubecl._compiler.frontend.symbols import OPERATORS, comparison
 from cubecl._compiler.frontend.values import (
     Kind,
     Runtime,
-    Shape,
-    Strided,
     Value,
-    View,
     is_static,
     known,
     struct_of_method,

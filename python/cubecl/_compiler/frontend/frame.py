@@ -11,21 +11,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from cubecl._compiler.builtin import Position
 from cubecl._compiler.frontend import slots, vectors
+from cubecl._compiler.frontend.array_values import Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce, convert, is_settled, kind_after_assignment
 from cubecl._compiler.frontend.inference import Origin
 from cubecl._compiler.frontend.lambdas import NestedFunction
 from cubecl._compiler.frontend.positions import position
 from cubecl._compiler.frontend.source import Located, Source
-from cubecl._compiler.frontend.values import (
-    Handle,
-    Kind,
-    Strided,
-    Value,
-    View,
-    is_adaptable,
-    literal,
-)
+from cubecl._compiler.frontend.values import Handle, Kind, Value, is_adaptable, literal
 from cubecl._compiler.function import CubeFunction, cell_value, closure_cells, is_library
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label

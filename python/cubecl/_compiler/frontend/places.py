@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from cubecl._compiler.frontend import records
+from cubecl._compiler.frontend.array_values import Place
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import coerce
 from cubecl._compiler.frontend.item_types import carrier, field_item
-from cubecl._compiler.frontend.values import Kind, Place, Record, Value
+from cubecl._compiler.frontend.values import Kind, Record, Value
 from cubecl._compiler.frontend.vectors import chosen_lanes
 from cubecl._compiler.ir import bits, ops
 from cubecl._compiler.ir.attributes import Atomic, Lane, LaneAccess

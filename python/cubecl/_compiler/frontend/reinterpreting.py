@@ -4,6 +4,7 @@ from math import gcd
 from typing import Any
 
 from cubecl._compiler.frontend import arithmetic, complex_numbers, records, tensors
+from cubecl._compiler.frontend.array_values import Axis, Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import convert, require_number, spelled, typed
 from cubecl._compiler.frontend.item_types import (
@@ -14,7 +15,7 @@ from cubecl._compiler.frontend.item_types import (
     size_of,
     span_of,
 )
-from cubecl._compiler.frontend.values import Axis, Item, Kind, Strided, Value, View, is_complex
+from cubecl._compiler.frontend.values import Item, Kind, Value, is_complex
 from cubecl._compiler.ir import bits, ops
 from cubecl._compiler.ir.builder import is_const
 from cubecl._compiler.ir.nodes import Buffer, Memory, Node

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from cubecl._compiler.frontend import complex_numbers, structs, vectors
 from cubecl._compiler.frontend.array_slots import Part
+from cubecl._compiler.frontend.array_values import Strided, View, memories_in
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     common_kind,
@@ -30,15 +31,12 @@ from cubecl._compiler.frontend.signature import type_variable
 from cubecl._compiler.frontend.values import (
     UNTYPED_FLOAT,
     Kind,
-    Strided,
     Token,
     Value,
-    View,
     describe,
     is_adaptable,
     is_complex,
     literal,
-    memories_in,
     nodes_in,
     parts_of,
     stored,

@@ -18,19 +18,14 @@ from cubecl._compiler.frontend import (
     sequences,
     slots,
 )
+from cubecl._compiler.frontend.array_values import Place
 from cubecl._compiler.frontend.conditionals import Test, as_test
 from cubecl._compiler.frontend.expressions import bind_target, blame, condition, evaluate
 from cubecl._compiler.frontend.frame import Edge, Frame, Local, Unusable
 from cubecl._compiler.frontend.mutation import Region
 from cubecl._compiler.frontend.named_expressions import confirm
 from cubecl._compiler.frontend.source import assigned_names, loop_variables, subscripted_names
-from cubecl._compiler.frontend.values import (
-    Place,
-    Range,
-    Value,
-    describe,
-    is_static,
-)
+from cubecl._compiler.frontend.values import Range, Value, describe, is_static
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import Label
 from cubecl._compiler.ir.builder import const

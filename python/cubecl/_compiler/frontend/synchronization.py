@@ -3,20 +3,13 @@
 from typing import Any
 
 from cubecl._compiler.frontend import arrays, places, reinterpreting
+from cubecl._compiler.frontend.array_values import Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.conversion import (
     truth,
 )
 from cubecl._compiler.frontend.item_types import has_atomics
-from cubecl._compiler.frontend.values import (
-    Handle,
-    Strided,
-    Token,
-    View,
-    describe,
-    known,
-    static_int,
-)
+from cubecl._compiler.frontend.values import Handle, Token, describe, known, static_int
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import (
     Copy,

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from cubecl._compiler.frontend import arrays, places, vectors
+from cubecl._compiler.frontend.array_values import Place, Strided, View
 from cubecl._compiler.frontend.context import Context
-from cubecl._compiler.frontend.values import Kind, Place, Record, Strided, Value, View
+from cubecl._compiler.frontend.values import Kind, Record, Value
 from cubecl._errors import CompileError
 
 

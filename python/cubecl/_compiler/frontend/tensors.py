@@ -13,9 +13,10 @@ from typing import Any
 
 from cubecl._compiler import frontend, limits
 from cubecl._compiler.frontend import indices
+from cubecl._compiler.frontend.array_values import Axis, Place, Rest, Strided, View
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.item_types import span_of
-from cubecl._compiler.frontend.values import Axis, Place, Rest, Strided, View, literal
+from cubecl._compiler.frontend.values import literal
 from cubecl._compiler.ir import ops
 from cubecl._compiler.ir.attributes import OfBuffer
 from cubecl._compiler.ir.builder import is_const

@@ -7,6 +7,7 @@ from typing import Any
 
 from cubecl._compiler import limits
 from cubecl._compiler.frontend import calls, declarations, structs
+from cubecl._compiler.frontend.array_values import Strided, View
 from cubecl._compiler.frontend.assignments import annotated
 from cubecl._compiler.frontend.context import Context
 from cubecl._compiler.frontend.float_annotations import FloatAnnotations
@@ -19,7 +20,7 @@ from cubecl._compiler.frontend.parameters import parameter
 from cubecl._compiler.frontend.signature import annotations, type_variables
 from cubecl._compiler.frontend.source import Source
 from cubecl._compiler.frontend.statements import Statements
-from cubecl._compiler.frontend.values import Kind, Strided, Value, View, is_complex
+from cubecl._compiler.frontend.values import Kind, Value, is_complex
 from cubecl._compiler.frontend.widths import Widths
 from cubecl._compiler.function import CubeFunction, Definition
 from cubecl._compiler.ir.nodes import Program
