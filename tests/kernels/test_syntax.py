@@ -109,9 +109,13 @@ Vec3 = Vector[f32, 3]
 def compute_with_rows(x: Tensor[f32], out: Tensor[Vec3], wide: Tensor[i64], narrow: Array[i32]):
     i = ABSOLUTE_POS
     row = PALETTE[i]
-    p, q, r = x[i, :]
+    p, _, r = x[i, :]
     out[i, 0] = 2 * row + Vec3(PALETTE[1 - i, :])
-    out[i, 1] = Vec3(row[-1] * p, (row[1:] * 2)[1] * q, (PALETTE[:, i] + WEIGHTS[i, :2])[1] * r)
+    out[i, 1] = Vec3(
+        row[-1] * p,
+        (row[1:] * 2)[1] * (sum(x[i, :]) - p - r),
+        (PALETTE[:, i] + WEIGHTS[i, :2])[1] * r,
+    )
     w, total = WIDE[i, i], 0
     for k in range(i + 1):
         total += WIDE[k][k] * (w + 1)
