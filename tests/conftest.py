@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -8,6 +9,8 @@ from cubecl._compiler.passes import pipeline
 from tests.support.image import temporary_image
 
 pipeline.verifies_every_pass = True
+# The tests start many interpreters, and in each NumPy's idle threads would spin for a while.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",
@@ -25,6 +28,12 @@ def pytest_configure(config):
         directory = tempfile.TemporaryDirectory(prefix="cubecl-tests-")
         os.environ["CUBECL_CACHE_DIR"] = directory.name
         config.add_cleanup(directory.cleanup)
+
+
+def pytest_collection_finish():
+    """Spare each garbage collection the test modules and their kernels, which live to the end."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

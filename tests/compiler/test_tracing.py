@@ -54,30 +54,39 @@ def test_values():
         shifted = lambda v: v + j  # noqa: E731
         o[0] = sum([shifted(z[0]) for j in range(3)])
         o[1] = add(1)(z[0])
-        cubes = 0
-        for i in range(5000):
-            cubes += i**3
-        o[2] = cubes
         declared: f64
         declared = narrow[0]
         declared += 0.1
-        o[3] = declared
+        o[2] = declared
         large = i32(z[0]) + 2_000_000_000
-        o[4] = sum((large, large), 0.0)
-        o[5] = int(z[0] + 1e10)
+        o[3] = sum((large, large), 0.0)
+        o[4] = int(z[0] + 1e10)
         weight = 0.1 if z[0] == 0 else 0.2
-        o[6] = -(weight * 2) * (z[0] + 1)
-        o[7] = 3 + operator.mul(z[0] + 4, HALF)
-        o[8] = len(shared_array(f32, 8 if CUBE_DIM > 32 else CUBE_DIM.bit_length()))
+        o[5] = -(weight * 2) * (z[0] + 1)
+        o[6] = 3 + operator.mul(z[0] + 4, HALF)
+        o[7] = len(shared_array(f32, 8 if CUBE_DIM > 32 else CUBE_DIM.bit_length()))
         if CUBE_DIM > 1:
             raise ValueError
         wide = 0.0
         wide = total(z, wide)
         narrow[0] = total(narrow, 0.0) + f32(wide)
 
-    o = np.zeros(9)
+    o = np.zeros(8)
     kernel.launch(1, 1, np.zeros(1), np.zeros(1, np.float32), o)
-    assert o.tolist() == [300, 1, sum(i**3 for i in range(5000)), 0.1, 4e9, 1e10, -0.2, 5, 1]
+    assert o.tolist() == [300, 1, 0.1, 4e9, 1e10, -0.2, 5, 1]
+
+
+def test_a_long_sum_of_literals_is_exact():
+    @cube
+    def kernel(o: Array[f64]):
+        cubes = 0
+        for i in range(5000):
+            cubes += i**3
+        o[0] = cubes
+
+    o = np.zeros(1)
+    kernel.launch(1, 1, o)
+    assert o[0] == sum(i**3 for i in range(5000))
 
 
 def hidden_is_zero(read):

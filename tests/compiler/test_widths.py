@@ -60,7 +60,7 @@ def test_what_reaches_64_bits_is_computed_in_them(ty, tmp_path):
     for stem, preamble in (("kernels", "from cubecl import cube"), ("plain", "cube = lambda f: f")):
         (tmp_path / f"{stem}.py").write_text(preamble + text)
         modules.append(runpy.run_path(str(tmp_path / f"{stem}.py")))
-    kernels, plain = ([module[name] for name in names] for module in modules)
+    kernels, plain = (tuple(module[name] for name in names) for module in modules)
 
     @cube
     def run(out: Array[ty], i: isize):
