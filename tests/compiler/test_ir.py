@@ -22,7 +22,6 @@ from cubecl._compiler.ir.nodes import Channel, Effect, Fragment, Memory, Node, O
 from cubecl._compiler.ir.printer import program_text
 from cubecl._compiler.ir.verify import InvalidProgramError, verify
 from cubecl._compiler.passes.simplify import simplify
-from tests.support import suite
 from tests.support.passes import body, ir
 from tests.support.programs import ProgramBuilder
 
@@ -128,15 +127,3 @@ def test_a_backends_own_operations_and_attributes_print():
         block 1:
             return
     """)
-
-
-@pytest.mark.parametrize("dialect", ["cpu", "cuda"])
-def test_the_suites_kernels_print_the_same_way_twice(dialect):
-    def text(entry):
-        return entry.kernel._emit(lambda t, backend: t.ir(backend, None), dialect, entry.cube_dim)
-
-    for entry in suite.entries()[::6]:
-        if dialect not in entry.refused_by:
-            first = text(entry)
-            assert first == text(entry), entry.name
-            assert " object at " not in first, entry.name

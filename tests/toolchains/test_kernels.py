@@ -65,3 +65,15 @@ def test_with_the_parameters_of_0_11(target):
 @pytest.mark.parametrize("target", HOST_TARGETS)
 def test_for_another_host(target):
     check(SAMPLE, target)
+
+
+@pytest.mark.parametrize("dialect", ["cpu", "cuda"])
+def test_the_suites_kernels_print_the_same_way_twice(dialect):
+    def text(entry):
+        return entry.kernel._emit(lambda t, backend: t.ir(backend, None), dialect, entry.cube_dim)
+
+    for entry in SUITE[::6]:
+        if dialect not in entry.refused_by:
+            first = text(entry)
+            assert first == text(entry), entry.name
+            assert " object at " not in first, entry.name
