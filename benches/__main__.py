@@ -103,7 +103,8 @@ def main():
                 print(f"({name} took {time.perf_counter() - start:.1f} s)", end="\n\n", flush=True)
     print(report.summary(rows) if judged and rows else "Every result was right.")
     if options.write:
-        report.write(rows, timings, machine)
+        # Those of `structs` have a table of their own.
+        report.write([row for row in rows if not row.work.startswith("Structs")], timings, machine)
 
 
 if __name__ == "__main__":

@@ -175,11 +175,12 @@ def variance_with_scalars(x: Tensor[f32], w: Tensor[f32], out: Array[f32]):
     total, mean, squares = 0.0, 0.0, 0.0
     for i in range(len(x)):
         value, weight = x[i, ABSOLUTE_POS], w[i, ABSOLUTE_POS]
-        if weight > 0:
-            total += weight
-            change = value - mean
-            mean += change * weight / total
-            squares += weight * change * (value - mean)
+        if weight <= 0:
+            continue
+        total += weight
+        change = value - mean
+        mean += change * weight / total
+        squares += weight * change * (value - mean)
     out[ABSOLUTE_POS] = squares / total
 
 

@@ -1,7 +1,8 @@
 """Guesses the strides of the tensors in which neighbouring units have different items.
 
 The last stride is taken for 1. If the last indices are just the constants 0 to k - 1, as in
-`image[y, x, 0]` to `image[y, x, 2]`, the stride before it is taken for k.
+`image[y, x, 0]` to `image[y, x, 2]`, the stride before it is taken for k. In a tensor of vectors such
+as `Vector[f32, 3]`, the last axis is taken for one vector.
 """
 
 from collections import defaultdict
@@ -30,8 +31,11 @@ def likely_strides(block: Block) -> dict[Node, int]:
         if isinstance(tensor := node.memory.base, Buffer) and tensor.rank:
             field = 0
             for index, stride in _terms(node.args[0]):
-                axis = stride.args[0].integer
-                if axis == tensor.rank - 1:
+                axis = _packed(stride).args[0].integer
+                if stride.op is not ops.STRIDE:
+                    if tensor.layout and axis == tensor.rank - 2 and index in along_x:
+                        guesses[stride] = 1
+                elif axis == tensor.rank - 1:
                     guesses[stride] = 1
                     field = 1 if index is None else index.integer if index.op is ops.CONST else -1
                 elif axis == tensor.rank - 2 and index in along_x:
@@ -44,6 +48,11 @@ def likely_strides(block: Block) -> dict[Node, int]:
     return guesses
 
 
+def _packed(stride: Node) -> Node:
+    """A stride in scalars. A tensor of vectors divides that by their lanes."""
+    return stride.args[0] if stride.op is ops.FLOOR_DIV else stride
+
+
 def _terms(offset: Node, depth: int = _DEEPEST_ITEM) -> Iterator[tuple[Node | None, Node]]:
     """The index and the stride of each axis in a tensor's offset. An index of None is 1.
 
@@ -53,7 +62,7 @@ def _terms(offset: Node, depth: int = _DEEPEST_ITEM) -> Iterator[tuple[Node | No
         is_sum = offset.op is ops.ADD
         term = offset.args[1] if is_sum else offset
         index, stride = term.args if term.op is ops.MUL else (None, term)
-        if stride.op is ops.STRIDE and stride.args[0].op is ops.CONST:
+        if _packed(stride).op is ops.STRIDE and _packed(stride).args[0].op is ops.CONST:
             yield index, stride
         elif index and stride.op is ops.CONST and depth:
             yield from _terms(index, depth - 1)

@@ -23,6 +23,8 @@ from cubecl.types import bool_, i32
 
 # A branch of up to this many cheap operations costs less than the test that would skip it.
 _SHORT_BRANCH = 12
+# Each assignment is a blend, and keeps a variable in a register. A struct's would take them all.
+_MOST_BLENDS = 6
 _CHEAP_EFFECTS = (ops.VAR, ops.GET, ops.SET)
 _SAME_IN_ALL_LANES = (ops.PLANE_REDUCE, ops.PLANE_VOTE, ops.PLANE_BALLOT, cpu.FIRST_LANE)
 
@@ -281,6 +283,8 @@ class Vectorizer:
 def _is_short(block: Block) -> bool:
     """Whether a block is cheap, and harmless to run for no lane at all."""
     nodes = list(walk(block))
+    if sum(node.op is ops.SET for node in nodes) > _MOST_BLENDS:
+        return False
     return len(nodes) <= _SHORT_BRANCH and all(
         node.op in (*_CHEAP_EFFECTS, ops.IF, ops.BREAK)
         or (node.op.effect is Effect.PURE and node.op.name not in ops.FUNCTIONS)
