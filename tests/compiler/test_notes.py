@@ -128,7 +128,18 @@ def test_cuda_has_no_such_trouble(kernel):
 
 
 @pytest.mark.parametrize(
-    "name", ["saxpy", "gelu", "softmax", "layer_norm", "reduction", "stencil", "tiled_matmul"]
+    "name",
+    [
+        "saxpy",
+        "gelu",
+        "softmax",
+        "layer_norm",
+        "reduction",
+        "stencil",
+        "tiled_matmul",
+        "particles",
+        "ray_tracer",
+    ],
 )
 def test_a_plain_example_has_none(name):
     kernel, cube_dim = kernel_and_dim(name)

@@ -1,8 +1,8 @@
 """Guesses the strides of the tensors in which neighbouring units have different items.
 
 The last stride is taken for 1. If the last indices are just the constants 0 to k - 1, as in
-`image[y, x, 0]` to `image[y, x, 2]`, the stride before it is taken for k. In a tensor of vectors such
-as `Vector[f32, 3]`, the last axis is taken for one vector.
+`image[y, x, 0]` to `image[y, x, 2]`, the stride before it is taken for k. In a tensor of vectors
+such as `Vector[f32, 3]`, the last axis is taken for one vector.
 """
 
 from collections import defaultdict
