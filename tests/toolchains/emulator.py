@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from cubecl._backends.cpu import toolchain
+from cubecl._compiler.frontend.values import leaves
 
 _Entry = ctypes.CFUNCTYPE(
     ctypes.c_int,
@@ -32,7 +33,8 @@ int cubecl_entry(word a, word b, word c, word d, word e, word f) {
 }
 }
 """
-# Its input and its output are the memory. Its arguments are cubes, then offsets into that memory.
+# The memory comes on stdin and goes back on stderr, as kernels print to stdout.
+# Its arguments are cubes, then offsets into that memory.
 _MAIN = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +48,7 @@ int main(int count, char** words) {
   const bool never = false;
   cubecl::Pause pause = {&never, 0};
   const int status = cubecl_entry(at + 2, at[0], (uint32*)at[1], first, last, fault, &pause);
-  return fwrite(all_memory, 1, size, stdout) != size || status;
+  return fwrite(all_memory, 1, size, stderr) != size || status;
 }
 """
 _MOST_INFO_BYTES = 4096
@@ -93,7 +95,7 @@ class Emulator:
         """Wraps a function that launches, to learn where its arrays end."""
 
         def wrapper(*args, **named):
-            arrays = [a for a in (*args, *named.values()) if isinstance(a, np.ndarray)]
+            arrays = [a for a in leaves((args, named)) if isinstance(a, np.ndarray)]
             self._spans = _merged(np.lib.array_utils.byte_bounds(a) for a in arrays if a.size)
             launch(*args, **named)
             if self._errors:
@@ -113,7 +115,8 @@ class Emulator:
             next((at + p - low for low, high, at in places if low <= p < high), 0) for p in pointers
         ]
         command = ["qemu-aarch64", *map(str, (program, first, last, 64, 0, *offsets))]
-        after = subprocess.check_output(command, input=memory, timeout=60)
+        done = subprocess.run(command, input=memory, stderr=subprocess.PIPE, timeout=60, check=True)
+        after = done.stderr
         self.runs += 1
         for low, high, at in places:
             if (data := after[at : at + high - low]) != memory[at : at + high - low]:
