@@ -24,6 +24,7 @@ from cubecl import (
     u32,
     u64,
 )
+from cubecl._compiler.ir import ops
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ def floats(x: Array[T], y: Array[T], out: Array[T]):
 
 
 _BINARY = ("atan2", "copysign", "fmod", "hypot", "pow")
-_UNARY = [n for n in math.__all__ if callable(getattr(math, n)) and n not in (*_BINARY, "fma")]
+_UNARY = sorted({*ops.FUNCTIONS, "fabs"} - {*_BINARY, "fma"})
 
 
 @cube
